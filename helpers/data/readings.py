@@ -24,7 +24,12 @@ UNIT_COLUMNS: dict[str, Any] = {
     "doubt": "",  # why the unit should be inspected before anyone acts on its readings
     "usage": np.nan,  # how far its meter runs in a day
     "last_date": np.datetime64("NaT", "us"),  # of the last reading
+    "last_low": np.nan,  # the lowest and the highest, if it was read several times then
+    "last_high": np.nan,
+    "nominal": np.nan,  # its size when new, by the drawing
+    "stated_limit": np.nan,  # from a column that is headed as a limit, but that nobody named
 }
+TRAIT = "trait: "  # begins the names of any further columns of the file that describe a life
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +45,28 @@ class Steps:
         return len(self.unit)
 
 
+class ByUnit:
+    """Rows in order of `unit`, which counts from 0."""
+
+    unit: Array
+
+    @cached_property
+    def first(self) -> Array:
+        """The row of each unit's first reading."""
+        return np.flatnonzero(np.diff(self.unit, prepend=-1))
+
+    @cached_property
+    def last(self) -> Array:
+        return np.append(self.first[1:], len(self.unit)) - 1
+
+    def renumbered(self, rows: Array) -> tuple[Array, Array]:
+        """The units that the masked rows belong to, and each such row's place among those units."""
+        starts = np.diff(self.unit[rows], prepend=-1) > 0
+        return self.unit[rows][starts], starts.cumsum() - 1
+
+
 @dataclass(frozen=True, eq=False)
-class Readings:
+class Readings(ByUnit):
     """Readings in order of unit, then time. Reading i belongs to the unit called `names[unit[i]]`."""
 
     names: tuple[str, ...]
@@ -53,8 +78,7 @@ class Readings:
     epoch: str | None = None  # if the times were dates, they count days from this ISO date
     notes: tuple[str, ...] = ()  # what was split, merged or set aside
     units: pd.DataFrame = field(default_factory=pd.DataFrame)  # UNIT_COLUMNS, indexed by name
-    traits: pd.DataFrame = field(default_factory=pd.DataFrame)  # other columns that describe a life
-    unread: pd.DataFrame = field(default_factory=pd.DataFrame)  # lives with no reading, and their `time`
+    unread: pd.DataFrame = field(default_factory=lambda: NO_LIVES)  # lives with no reading, in that form
     timed: bool = True  # False for a table of current readings with no times, which are then all 0
     source: Source = Source()
 
@@ -69,30 +93,22 @@ class Readings:
         if (np.diff(self.time)[moves == 0] <= 0).any():
             raise InputError("The times of each unit must increase.")
         if tuple(self.units.index.tolist()) != self.names or not UNIT_COLUMNS.keys() <= set(self.units):
-            object.__setattr__(self, "units", complete_units(self.units, self.names))
-        if len(self.traits.columns) and not self.traits.index.equals(self.units.index):
-            object.__setattr__(self, "traits", self.traits.reindex(self.units.index))
+            object.__setattr__(self, "units", complete_units(self.units.reindex(self.names)))
 
     @classmethod
     def from_paths(cls, paths: Array, dt: float = 1.0) -> Self:
         """From an array of shape (units, times), evenly spaced from time 0. NaN marks no reading."""
         unit, column = np.nonzero(~np.isnan(paths))
-        return cls(
-            tuple(str(i + 1) for i in range(len(paths))), unit, column * float(dt), paths[unit, column]
-        )
+        names = tuple(str(i + 1) for i in range(len(paths)))
+        return cls(names, unit, column * float(dt), paths[unit, column])
 
     def __len__(self) -> int:
         return len(self.unit)
 
-    @cached_property
-    def first(self) -> Array:
-        """The row of each unit's first reading."""
-        return np.flatnonzero(np.diff(self.unit, prepend=-1))
-
-    @cached_property
-    def last(self) -> Array:
-        """The row of each unit's last reading."""
-        return np.append(self.first[1:], len(self)) - 1
+    @property
+    def traits(self) -> pd.DataFrame:
+        traits = self.units.filter(regex=f"^{TRAIT}").fillna("")
+        return traits.rename(columns=lambda name: name.removeprefix(TRAIT))
 
     @cached_property
     def age(self) -> Array:
@@ -101,40 +117,26 @@ class Readings:
 
     @cached_property
     def steps(self) -> Steps:
-        same = np.diff(self.unit) == 0
-        return Steps(
-            self.unit[1:][same], self.value[:-1][same], np.diff(self.value)[same], np.diff(self.time)[same]
-        )
+        same, change, dt = np.diff(self.unit) == 0, np.diff(self.value), np.diff(self.time)
+        return Steps(self.unit[1:][same], self.value[:-1][same], change[same], dt[same])
 
     def paths(self) -> list[tuple[Array, Array]]:
         """(age, value) for each unit."""
-        return list(
-            zip(np.split(self.age, self.first[1:]), np.split(self.value, self.first[1:]), strict=True)
-        )
+        ages, values = np.split(self.age, self.first[1:]), np.split(self.value, self.first[1:])
+        return list(zip(ages, values, strict=True))
 
     def keep(self, rows: Array) -> Self:
         """The readings where the mask `rows` is true. Units left without any are dropped."""
-        unit, time = self.unit[rows], self.time[rows]
-        if not len(unit):
+        if not rows.any():
             raise InputError("There are no readings left.")
-        starts = np.diff(unit, prepend=-1) > 0
-        kept = unit[starts]
-        units = self.units.take(kept)
-        later = time[starts] - self.time[self.first[kept]]
-        earlier = self.time[self.last[kept]] - time[np.roll(starts, -1)]
-        if later.any():
-            units["start_age"] = units["start_age"].to_numpy() + later
-        if earlier.any():
-            ended = units["ended"].to_numpy() != "running"
-            units["ended_after"] = units["ended_after"].to_numpy() + earlier * ended
-            units["last_date"] = self._dates_before(units, earlier)
-        return replace(
-            self,
-            names=tuple(units.index.tolist()),
-            unit=np.cumsum(starts) - 1,
-            time=time,
-            value=self.value[rows],
-            units=units,
+        old, unit = self.renumbered(rows)
+        kept = self._with(self.units.take(old), unit=unit, time=self.time[rows], value=self.value[rows])
+        later = kept.time[kept.first] - self.time[self.first[old]]
+        earlier = self.time[self.last[old]] - kept.time[kept.last]
+        return kept.with_units(
+            start_age=kept.units["start_age"] + later,
+            ended_after=kept.units["ended_after"] + earlier * (kept.units["ended"] != "running"),
+            last_date=self._dates_before(kept.units, earlier),
         )
 
     def select(self, units: Sequence[int] | Array) -> Self:
@@ -159,44 +161,33 @@ class Readings:
         units.loc[later, ["start_age", "age_known"]] = 0.0, False
         units.loc[earlier, ["ended", "ended_after", "doubt"]] = "replaced", 0.0, ""
         names = pd.Index(name_lives(units.index, self.unread.index), name="unit", dtype=object)
-        return replace(
-            self,
-            names=tuple(names),
-            unit=np.repeat(np.arange(len(starts)), ends - starts + 1),
-            units=units.set_axis(names),
-            traits=self.traits.take(parent).set_axis(names) if len(self.traits.columns) else self.traits,
-        )
+        return self._with(units.set_axis(names), unit=np.repeat(np.arange(len(starts)), ends - starts + 1))
 
     def joined(self, lives: pd.DataFrame, time: Array, value: float) -> Self:
         """With these lives, given as rows of the units table, added with one reading each."""
-        added = complete_units(lives, lives.index.tolist()).reindex(columns=self.units.columns)
-        units = pd.concat([self.units, added])
-        return replace(
-            self,
-            names=tuple(units.index),
+        return self._with(
+            pd.concat([self.units, complete_units(lives).reindex(columns=self.units.columns)]),
             unit=np.r_[self.unit, len(self.names) + np.arange(len(lives))],
             time=np.r_[self.time, time],
             value=np.r_[self.value, np.full(len(lives), value)],
-            units=units,
         )
+
+    def _with(self, units: pd.DataFrame, **arrays: Any) -> Self:
+        return replace(self, names=tuple(units.index.tolist()), units=units, **arrays)
 
     def _dates_before(self, units: pd.DataFrame, time: Array) -> Array:
         """The date at `time` before the last reading of each of `units`. A meter runs at its `usage`."""
-        dates = units["last_date"].to_numpy()
-        if np.isnat(dates).all():
-            return dates
-        days = time if self.epoch else np.where(time == 0, 0, time / units["usage"].to_numpy())
-        return dates - (days * 86_400).round().astype("timedelta64[s]")
+        days = time if self.epoch else np.where(time == 0, 0, time / units["usage"].replace(0, np.nan))
+        return units["last_date"].to_numpy() - (days * 86_400).round().astype("timedelta64[s]")
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"unit": np.array(self.names)[self.unit], "time": self.time, "value": self.value})
 
 
-def complete_units(given: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """A row for each name and every column of `UNIT_COLUMNS`, with defaults for what is not given."""
-    index = pd.Index(names, name="unit", dtype=object)
-    known = given[~given.index.duplicated()].reindex(index) if len(given) else {}
-    columns = {name: known[name].to_numpy() for name in known}
+def complete_units(given: pd.DataFrame) -> pd.DataFrame:
+    """With every column of `UNIT_COLUMNS`, and its default for whatever is not given."""
+    index = pd.Index(given.index, name="unit", dtype=object)
+    columns = {name: given[name].to_numpy() for name in given}
     for name, default in UNIT_COLUMNS.items():
         kind = object if isinstance(default, str) else np.asarray(default).dtype
         column = index.to_numpy(copy=True) if name == "position" else np.full(len(index), default, kind)
@@ -205,6 +196,10 @@ def complete_units(given: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
             column[present] = columns[name][present]
         columns[name] = column
     return pd.DataFrame({name: columns[name] for name in UNIT_COLUMNS | columns}, index)
+
+
+# An unread life also has the `time` of its last row, and says if it is its position's `present` one.
+NO_LIVES: pd.DataFrame = complete_units(pd.DataFrame()).assign(time=0.0, present=True)
 
 
 def name_lives(positions: Iterable[str], taken: Collection[str] = ()) -> list[str]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from helpers import data
 from helpers.arrays import Array
+from helpers.data.cleaning.start import common_limit
 from helpers.data.scale import Scale
-from helpers.data.start import common_limit
 from helpers.degradation.histories import Histories
 from helpers.errors import InputError
 

@@ -2,14 +2,14 @@
 
 import datetime as dt
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from helpers.data import Source, cells, read_readings
+from helpers.data import Source, nasa, read_readings
+from helpers.data.files import sheets
 from helpers.errors import InputError
 
 ROWS = "A,0,0.5\nA,10,1.25\nA,20,2.5\nB,0,0.25\nB,10,1.5\nB,20,1200.5\n"
@@ -265,23 +265,23 @@ def test_workbooks(tmp_path):
 
 def test_size_limits(read, tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(cells.MAX_FILE_MB * 10**6 + 1)
+        file.truncate(sheets.MAX_FILE_MB * 10**6 + 1)
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["ZZ1000000"] = 1
     book.save(tmp_path / "stray.xlsx")
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", " " * 2_000_000)
-    monkeypatch.setattr(cells, "MAX_UNPACKED_MB", 1)
+    monkeypatch.setattr(sheets, "MAX_UNPACKED_MB", 1)
     for name, message in [("huge.csv", "250 MB"), ("stray.xlsx", "cells"), ("packed.xlsx", "unpacked")]:
         with pytest.raises(InputError, match=message):
             read_readings(tmp_path / name)
-    monkeypatch.setattr("helpers.data.rows.MAX_READINGS", 5)
+    monkeypatch.setattr("helpers.data.files.rows.MAX_READINGS", 5)
     with pytest.raises(InputError, match="more than 5 readings"):
         read(LONG)
 
 
 def test_the_nasa_table_agrees_with_pandas():
-    path = next(Path(cells.__file__).parent.glob("nasa*.csv"))
+    path = nasa.NASA_FILE
     expected = pd.read_csv(path, comment="#").set_index(["unit", "check"])["soh"].to_dict()
     readings = read_readings(path, time="check", value="soh")
     assert {(unit, time): value for unit, time, value in rows(readings)} == pytest.approx(expected)

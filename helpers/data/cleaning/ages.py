@@ -7,13 +7,9 @@ start plainly more worn than the rest.
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from helpers.arrays import Array
-from helpers.data.measures import counts_loss
-from helpers.data.readings import Readings
-from helpers.data.scale import Scale
-from helpers.data.start import (
+from helpers.data.cleaning.start import (
     check_direction,
     fresh_starts,
     has_limit,
@@ -21,6 +17,9 @@ from helpers.data.start import (
     rough_scale,
     slope_across_units,
 )
+from helpers.data.files.measures import counts_loss
+from helpers.data.readings import Readings
+from helpers.data.scale import Scale
 from helpers.errors import InputError
 
 HARDLY = 0.01  # of the way to the limit: a unit that has worn less than this is as good as new
@@ -179,7 +178,7 @@ def _may_count_from_zero(readings: Readings, scale: Scale) -> bool:
 
 
 def _nominal(readings: Readings) -> float:
-    stated = readings.units.get("nominal", pd.Series(dtype=float)).mode()
+    stated = readings.units["nominal"].mode()
     return float(stated.iloc[0]) if len(stated) else np.nan
 
 

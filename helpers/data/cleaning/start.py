@@ -19,9 +19,7 @@ def common_limit(readings: Readings, limit: float | None) -> float:
         return limit
     if len(own := readings.units["limit"].mode()):
         return float(own.iloc[0])
-    failed = readings.last[
-        (readings.units["ended"] == "failed").to_numpy() & (readings.last > readings.first)
-    ]
+    failed = readings.last[(readings.units["ended"] == "failed") & (readings.last > readings.first)]
     if not len(failed):
         raise InputError(
             "The log records no failure of a unit that was read twice. Set --fail-at, or --event."
@@ -74,9 +72,8 @@ def _direction(readings: Readings, limit: float, *, known: bool) -> float:
 def check_direction(readings: Readings, scale: Scale, *, new_given: bool = False) -> None:
     own = scale.wear(readings.units["limit"].fillna(scale.fail_at).to_numpy())
     first, last = scale.wear(readings.value[readings.first]), scale.wear(readings.value[readings.last])
-    if (last < first).sum() > 2 * (last > first).sum() and np.median(
-        first - last
-    ) > 0:  # a bare majority may be noise
+    # A bare majority may be noise.
+    if (last < first).sum() > 2 * (last > first).sum() and np.median(first - last) > 0:
         way, side = ("fall", "above") if scale.direction > 0 else ("rise", "below")
         if new_given:
             raise InputError(

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
-from helpers.data import setbacks
-from helpers.data.campaigns import drop_nominal, first_step_errors, looks_nominal, without_offsets
-from helpers.data.cleaning import Sieve, leading_zeros, note_set_aside, split_noting
-from helpers.data.levels import Habits, Levels
-from helpers.data.readings import Readings
+from helpers.data.cleaning import setbacks
+from helpers.data.cleaning.campaigns import drop_nominal, first_step_errors, looks_nominal, without_offsets
+from helpers.data.cleaning.levels import Habits, Levels
+from helpers.data.cleaning.sieve import Sieve, leading_zeros, split_noting
+from helpers.data.readings import NO_LIVES, Readings
 from helpers.data.scale import Scale
+from helpers.data.words import listing
 from helpers.errors import InputError
 
 NOISE_REACH = 5  # standard deviations
@@ -46,12 +47,11 @@ def in_service(readings: Readings, *, limit: float, new_level: float, noise: flo
     sieve.take(setbacks.excursions(Levels.of(sieve.readings, scale), habits, in_service=True))
     lives = split_noting(sieve.readings, _confirmed_replacements(Levels.of(sieve.readings, scale), habits))
     lives = lives.select(np.flatnonzero(lives.units.index.isin(logged.names)))
-    lives = note_set_aside(lives, sieve.record, scale)
+    lives = lives.noting(*sieve.notes(sieve.taken, scale))
 
     lives = _with_falls_doubted(Levels.of(lives, scale), habits)
-    lives = _doubting(
-        lives, lives.time[lives.last] < last_time, "its last reading, {last_reading:g}, is impossible"
-    )
+    cut_short = lives.time[lives.last] < last_time
+    lives = _doubting(lives, cut_short, "its last reading, {last_reading:g}, is impossible")
     lives = _with_limits_doubted(Levels.of(lives, scale), scale, habits)
     lives = _with_ages(Levels.of(lives, scale), habits)
     return drop_nominal(lives, _nominal_starts(Levels.of(lives, scale), scale, habits))
@@ -60,24 +60,23 @@ def in_service(readings: Readings, *, limit: float, new_level: float, noise: flo
 def _present_lives(readings: Readings, new_level: float) -> Readings:
     """The last life of each position. One that has not been read yet is new."""
     units, position = readings.units, readings.units["position"]
-    unread = (
-        readings.unread[readings.unread["present"]] if len(readings.unread) else units[:0].assign(time=0.0)
-    )
+    unread = readings.unread[readings.unread["present"]]
     last = ~position.duplicated(keep="last") & ~position.isin(unread["position"])
     renewed = last & (units["ended"] == "replaced")
-    fitted = units.assign(time=readings.time[readings.last] + units["ended_after"])[renewed]
-    fitted = fitted.assign(start_age=0.0, age_known=True, ended="running", ended_after=0.0)
-    unread = pd.concat([unread, fitted]) if len(fitted) else unread
+    if renewed.any():
+        fitted = units.assign(time=readings.time[readings.last] + units["ended_after"])[renewed]
+        unread = pd.concat([unread, fitted.drop(columns=["start_age", "age_known", "ended", "ended_after"])])
 
-    traits = readings.traits.reindex(units.index).set_axis(position)
-    readings = replace(readings.with_units(successor=position.duplicated()), unread=pd.DataFrame())
-    if len(unread):  # under names of their own, until the old parts are dropped
-        lives = unread.assign(successor=True).set_axis([f"\0{name}" for name in unread["position"]])
-        readings = readings.joined(lives, unread["time"].to_numpy(), new_level)
-    readings = readings.select(np.flatnonzero(np.r_[last & ~renewed, np.ones(len(unread), bool)]))
-    names = pd.Index(readings.units["position"], name="unit", dtype=object)
-    traits = traits[~traits.index.duplicated(keep="last")]
-    return replace(readings, names=tuple(names), units=readings.units.set_axis(names), traits=traits)
+    lives = replace(readings.with_units(successor=position.duplicated()), unread=NO_LIVES)
+    if len(unread):
+        lives = lives.joined(unread.assign(successor=True), unread["time"], new_level)
+        names = listing(unread["position"].tolist())
+        lives = lives.noting(
+            f"The part now in {names} has not been read, so the level of a new unit stands in."
+        )
+    lives = lives.select(np.flatnonzero(np.r_[last & ~renewed, np.ones(len(unread), bool)]))
+    names = pd.Index(lives.units["position"], name="unit", dtype=object)
+    return replace(lives, names=tuple(names), units=lives.units.set_axis(names))
 
 
 def _doubting(readings: Readings, units: Array, reason: str, **more: Array) -> Readings:
@@ -92,8 +91,6 @@ def _doubting(readings: Readings, units: Array, reason: str, **more: Array) -> R
 
 def _with_worse_repeats(readings: Readings, scale: Scale, habits: Habits) -> Readings:
     """If a unit's last readings were taken at one time and disagree, the worst counts."""
-    if "last_low" not in readings.units:
-        return readings
     low, high = readings.units["last_low"].to_numpy(), readings.units["last_high"].to_numpy()
     worst = high if scale.direction > 0 else low
     disagree = high - low > max(habits.noise, LEAST_FALL / 2) * scale.limit * readings.timed
@@ -132,35 +129,24 @@ def _with_falls_doubted(levels: Levels, habits: Habits) -> Readings:
         after=readings.value[np.minimum(fall, readings.last)],
     )
     recent = fell & (readings.last - fall < UNCONFIRMED)
-    return (
-        readings.keep((np.arange(len(readings)) < fall[unit]) | ~recent[unit]) if recent.any() else readings
-    )
+    return readings.keep((np.arange(len(readings)) < fall[unit]) | ~recent[unit])
 
 
 def _with_limits_doubted(levels: Levels, scale: Scale, habits: Habits) -> Readings:
-    readings, units = levels.readings, levels.readings.units
-    beyond = (levels.level - levels.limit[readings.unit]) / max(
-        habits.noise / NOISE_REACH, 1e-12
-    )  # in deviations
-    was_past = (np.bincount(readings.unit, beyond >= 0) > 1) | (np.bincount(readings.unit, beyond > 1.5) > 0)
-    readings = _doubting(
-        readings, was_past & (beyond[readings.last] < 0), "it has read past its limit before"
-    )
-    readings = _doubting(
-        readings,
-        _too_good(levels, habits)[readings.last],
-        "its reading, {last_reading:g}, is far better than a new unit's",
-    )
-    if readings.source.limit:
-        readings = _doubting(readings, units["limit"].isna().to_numpy(), "the file gives no limit for it")
-    if "stated_limit" in units:
-        stated = scale.wear(units["stated_limit"].to_numpy())
-        past = (
-            (stated > 0) & (scale.wear(readings.value[readings.last]) > stated) & (beyond[readings.last] < 0)
-        )
-        readings = _doubting(
-            readings, past, "it is past the limit of {stated_limit:g} that the file gives for it"
-        )
+    readings, units, last = levels.readings, levels.readings.units, levels.readings.last
+    deviations = (levels.level - levels.limit[readings.unit]) / max(habits.noise / NOISE_REACH, 1e-12)
+    times_past, times_far_past = (np.bincount(readings.unit, deviations >= each) for each in (0, 1.5))
+    was_past, is_within = (times_past > 1) | (times_far_past > 0), deviations[last] < 0
+    stated = scale.wear(units["stated_limit"].to_numpy())
+    past_stated = (stated > 0) & (scale.wear(readings.value[last]) > stated)
+    doubts = {
+        "it has read past its limit before": was_past & is_within,
+        "its reading, {last_reading:g}, is far better than a new unit's": _too_good(levels, habits)[last],
+        "the file gives no limit for it": units["limit"].isna().to_numpy() & bool(readings.source.limit),
+        "it is past the limit of {stated_limit:g} that the file gives for it": past_stated & is_within,
+    }
+    for reason, doubted in doubts.items():
+        readings = _doubting(readings, doubted, reason)
     return readings
 
 
@@ -174,9 +160,7 @@ def _with_ages(levels: Levels, habits: Habits) -> Readings:
         age, known = np.where(successor, age, 0.0), known & successor
     age = np.where(successor & ~by_meter & (first <= 0), 0.0, age)
     looks_new = (age == 0) & (first <= max(0.02, habits.noise / 3))
-    return replace(
-        readings, units=units.drop(columns="successor").assign(start_age=age, age_known=known | looks_new)
-    )
+    return readings.with_units(start_age=age, age_known=known | looks_new)
 
 
 def _nominal_starts(levels: Levels, scale: Scale, habits: Habits) -> Array:

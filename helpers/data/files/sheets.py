@@ -6,7 +6,6 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import chardet
@@ -32,23 +31,6 @@ UNCALCULATED = "=(no stored value)"  # stands for such a formula
 _BARE_FORMULA = re.compile(
     rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """Cells to be parsed, with what a message needs to point at one."""
-
-    name: str
-    cells: Array
-    lines: Array
-
-    def at(self, row: int | np.integer) -> str:
-        return f"Line {self.lines[row]}: {str(self.cells[row])[:60]!r} in {self.name}"
-
-
-def factorize(cells: Array) -> tuple[Array, Array]:
-    """A code for each cell, and the distinct cells. A log repeats itself, so a small table will do."""
-    return pd.factorize(cells, size_hint=1024)
 
 
 def read_cells(

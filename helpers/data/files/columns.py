@@ -1,16 +1,25 @@
 """The part that each column plays: the flags, the plan's headings, and what stands beside the readings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from helpers.arrays import Array
-from helpers.data.events import FAILED, REPLACED, UNKNOWN, event_of, flag_of, is_end
-from helpers.data.layout import Layout, check_headings_differ, find_layout, headings, one, time_in, varies
-from helpers.data.measures import measures, time_units
-from helpers.data.numbers import is_missing
+from helpers.data.files.cells import as_text, is_missing
+from helpers.data.files.events import ENDS, FAILED, UNKNOWN, event_of, flag_of
+from helpers.data.files.layout import (
+    Layout,
+    check_headings_differ,
+    find_layout,
+    headings,
+    one,
+    time_in,
+    varies,
+)
+from helpers.data.files.measures import measures, time_units
+from helpers.data.files.table import Column
 from helpers.data.source import Source
-from helpers.data.table import Column, as_text
 from helpers.data.words import words
 from helpers.errors import InputError
 
@@ -25,6 +34,11 @@ class Columns:
     events: list[Column]  # of words or flags
     event_times: list[Column]  # such as "date of failure"
     rest: list[Column]
+
+    def with_keys(self, keys: list[Column]) -> Self:
+        """With these columns added to the name of a unit."""
+        layout = replace(self.layout, unit=[*self.layout.unit, *keys], guessed=True)
+        return replace(self, layout=layout, rest=[column for column in self.rest if column not in keys])
 
 
 def assign_columns(columns: list[Column], flags: Source, plan: Source | None, *, snapshot: bool) -> Columns:
@@ -41,7 +55,8 @@ def assign_columns(columns: list[Column], flags: Source, plan: Source | None, *,
 
     free = [column for column in columns if column not in (*unit, *named.values()) and column.kind != "empty"]
     events = [named["event"]] if "event" in named else list(filter(_holds_events, free))
-    event_times = [column for column in (*events, *free) if _holds_event_times(column)]
+    event_times = list(filter(_holds_event_times, dict.fromkeys([*events, *free])))
+    events = [column for column in events if column not in event_times]
     free = [column for column in free if column not in (*events, *event_times)]
     if "installed" not in named and (found := one("installed", list(filter(_holds_fittings, free)))):
         named["installed"] = found
@@ -54,30 +69,19 @@ def assign_columns(columns: list[Column], flags: Source, plan: Source | None, *,
         free.remove(alike[0])
 
     layout = find_layout(free, unit, named.pop("time", None), named.pop("value", None), snapshot=snapshot)
-    if len(layout.values) > 1 and not layout.across:
-        nobody = np.zeros(len(columns[0].cells), int)
-        for column in (*event_times, *events):
-            if column in event_times or (read_events(column, nobody) & (FAILED | REPLACED)).any():
-                raise InputError(
-                    f"{column.name!r} holds events, but with a column for each unit it cannot say whose "
-                    "they are. Use a row for each reading, with a column for the unit."
-                )
+    if layout.wide:
+        _check_no_ends(events, event_times)
         events = []
     used = {*layout.unit, layout.time, *layout.values}
     rest = [column for column in free if column not in used]
     beside = _find_beside(rest, layout) | named
-    return Columns(
-        layout,
-        beside,
-        [column for column in events if column not in event_times],
-        list(dict.fromkeys(event_times)),
-        [column for column in rest if column not in beside.values()],
-    )
+    rest = [column for column in rest if column not in beside.values()]
+    return Columns(layout, beside, events, event_times, rest)
 
 
 def read_events(column: Column, unit: Array) -> Array:
     """The event bits of each row. `unit` numbers the rows' units."""
-    texts = ["" if is_missing(cell) else as_text(cell) for cell in column.levels]
+    texts = ["" if is_missing(cell) else as_text(cell) for cell in column.distinct]
     if all(flag_of(text) is not None for text in texts if text):
         flags = np.array([flag_of(text) for text in texts], dtype=float)[column.codes]
         if {"censored", "suspended"} & set(words(column.heading)):  # a unit failed if it never was
@@ -88,10 +92,19 @@ def read_events(column: Column, unit: Array) -> Array:
     remarks = "context" in column.meanings and not ("event" in column.roles or column.event)
     bits = np.array([event_of(text, strict=remarks) for text in texts])
     if remarks:
-        bits &= FAILED | REPLACED
+        bits &= ENDS
     elif column.event and "" in texts:  # under "failure mode", any word is a failure
         bits[bits == UNKNOWN] = column.event
     return bits[column.codes]
+
+
+def _check_no_ends(events: list[Column], event_times: list[Column]) -> None:
+    ends = [each for each in events if (read_events(each, np.zeros(len(each.cells))) & ENDS).any()]
+    if found := [*event_times, *ends]:
+        raise InputError(
+            f"{found[0].name!r} holds events, but with a column for each unit it cannot say whose they "
+            "are. Use a row for each reading, with a column for the unit."
+        )
 
 
 def _find(columns: list[Column], name: str | None) -> Column | None:
@@ -144,7 +157,7 @@ def _holds_events(column: Column) -> bool:
     headed = bool(column.event) or "event" in column.roles or words(column.heading) == ["censored"]
     if column.kind != "text" and not (headed and column.kind == "number"):
         return False
-    texts = [as_text(cell) for cell in column.levels[:1000] if not is_missing(cell)]
+    texts = [as_text(cell) for cell in column.distinct[:1000] if not is_missing(cell)]
     if all(flag_of(text) is not None for text in texts):
         return headed and _flags_failures(column)
     if column.kind == "number":  # codes, which the user may have to put into words
@@ -152,14 +165,15 @@ def _holds_events(column: Column) -> bool:
     if headed or column.kinds["number"] or column.meanings & {"unit", "value"}:
         return headed
     said = [event_of(text, strict=True) for text in texts if len(text) > 1]
-    return any(map(is_end, said)) and ("context" in column.meanings or said.count(UNKNOWN) <= len(said) / 2)
+    mostly_known = "context" in column.meanings or said.count(UNKNOWN) <= len(said) / 2
+    return mostly_known and any(each & ENDS for each in said)
 
 
 def _flags_failures(column: Column) -> bool:
     """Under "status", 1 may mean failed or running."""
     if column.event or words(column.heading) in (["censored"], ["event"]):
         return True
-    ones = np.array([bool(flag_of(as_text(cell))) for cell in column.levels])[column.codes].mean()
+    ones = np.array([bool(flag_of(as_text(cell))) for cell in column.distinct])[column.codes].mean()
     if 0.25 < ones < 1:
         raise InputError(
             f"Cannot tell whether 1 under {column.name!r} means failed or running. If it means failed, name "
@@ -200,7 +214,7 @@ def _holds_age(column: Column) -> bool:
 
 def _holds_measure(column: Column) -> bool:
     """A column headed "unit" may hold "mm". One letter is more likely a name."""
-    texts = (as_text(cell) for cell in (column.levels if column.kind == "text" else ["?"]) if cell != "")
+    texts = (as_text(cell) for cell in (column.distinct if column.kind == "text" else ["?"]) if cell != "")
     return all(text == "%" or (len(text) > 1 and text.isalpha() and measures(text)) for text in texts)
 
 
@@ -215,7 +229,7 @@ def _find_beside(rest: list[Column], layout: Layout) -> dict[str, Column]:
     candidates = {
         "clock": [column for column in rest if column.kind == "clock" and dated and layout.time],
         "date": [column for column in dates if not dated and column not in fixed],
-        "installed": [each for each in fixed if dated and each.distinct > 1 and _is_plain(each)],
+        "installed": [each for each in fixed if dated and each.variety > 1 and _is_plain(each)],
         "age": [column for column in numbers if _holds_age(column) and dated and not layout.across],
         "nominal": [column for column in numbers if "nominal" in column.roles],
         "stated_limit": [

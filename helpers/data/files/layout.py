@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from helpers.data.cells import UNCALCULATED
-from helpers.data.dates import is_date
-from helpers.data.measures import is_meter, time_units
-from helpers.data.numbers import is_number
-from helpers.data.table import Column, combinations
+from helpers.data.files.dates import is_date
+from helpers.data.files.measures import is_meter, time_units
+from helpers.data.files.numbers import is_number
+from helpers.data.files.sheets import UNCALCULATED
+from helpers.data.files.table import Column, combinations
 from helpers.data.words import listing, meanings, words
 from helpers.errors import InputError
 
@@ -31,6 +31,11 @@ class Layout:
     values: list[Column]
     across: list[str] = field(default_factory=list)  # the time in each heading
     guessed: bool = False  # whether the data chose a column, where no heading did
+
+    @property
+    def wide(self) -> bool:
+        """Whether each unit has a column."""
+        return len(self.values) > 1 and not self.across
 
 
 def find_layout(
@@ -95,10 +100,6 @@ def _narrow(candidates: list[Column], *tests: Callable[[Column], bool]) -> list[
     return candidates
 
 
-def _repeats(column: Column) -> bool:
-    return column.distinct <= 0.75 * len(column.cells)
-
-
 def _headed_units(free: list[Column], snapshot: bool) -> list[Column]:
     def headed(column: Column) -> bool:
         if column.kind == "text" and not column.meanings & {"context", "value", "time", "date"}:
@@ -106,13 +107,13 @@ def _headed_units(free: list[Column], snapshot: bool) -> list[Column]:
             wide = "other" in column.meanings and column.kinds["number"] > 0
             return bool(column.meanings & {"unit", "label"}) and not wide
         if column.meanings == {"label"}:  # "No." may only count the rows
-            return snapshot or _repeats(column)
+            return snapshot or column.repeats
         return "unit" in column.meanings and column.meanings <= {"unit", "label"}
 
     return _narrow(
         list(filter(headed, free)),
-        lambda column: column.distinct > 1,
-        lambda column: snapshot or _repeats(column),
+        lambda column: column.variety > 1,
+        lambda column: snapshot or column.repeats,
         lambda column: column.meanings <= {"unit", "label"},
         lambda column: "unit" in column.meanings,
     )
@@ -120,14 +121,14 @@ def _headed_units(free: list[Column], snapshot: bool) -> list[Column]:
 
 def _likely_units(free: list[Column], time: Column | None, *, several: bool) -> list[Column]:
     """Columns of names, or else of whole numbers that tell apart the rows that share a time."""
-    if time and several and not _repeats(time) and not any(map(_in_blocks, free)):
+    if time and several and not time.repeats and not any(map(_in_blocks, free)):
         return []
     free = [column for column in free if column is not time and not column.meanings & {"context", "value"}]
     texts = [column for column in free if column.kind == "text" and "repeat" not in column.roles]
-    if names := [column for column in texts if column.distinct > 1]:
+    if names := [column for column in texts if column.variety > 1]:
         return _narrow(names, lambda column: bool(column.filled.all()))
-    numbered = [column for column in free if column.distinct > 1 and _repeats(column) and column.whole]
-    if time and _repeats(time):
+    numbered = [column for column in free if column.variety > 1 and column.repeats and column.whole]
+    if time and time.repeats:
         numbered = [each for each in numbered if combinations(each, time) > 0.9 * len(time.cells)]
     else:
         numbered = [column for column in numbered if several and _in_blocks(column)]
@@ -137,9 +138,9 @@ def _likely_units(free: list[Column], time: Column | None, *, several: bool) -> 
 
 def _in_blocks(column: Column) -> bool:
     """Whether it numbers units 1, 2, 3 and so on, each with its rows together."""
-    if not (column.whole and 2 < column.distinct <= len(column.cells) / 3 and column.filled.all()):
+    if not (column.whole and 2 < column.variety <= len(column.cells) / 3 and column.filled.all()):
         return False
-    numbers = np.array(column.levels, dtype=float)
+    numbers = np.array(column.distinct, dtype=float)
     return numbers[0] > 0 and (np.diff(numbers) == 1).all() and bool((np.diff(column.codes) >= 0).all())
 
 
@@ -147,17 +148,17 @@ def _settle_units(candidates: list[Column], time: Column | None) -> list[Column]
     """Of several columns of names, the one that tells the rows apart, or all if it takes them all."""
     if len(candidates) < 2:
         return candidates
-    finest = max(candidates, key=lambda column: column.distinct)
+    finest = max(candidates, key=lambda column: column.variety)
     timing = [time] if time else []
     together = combinations(*candidates, *timing)
     enough = [column for column in candidates if combinations(column, *timing) > 0.98 * together]
     if not enough:
         check_headings_differ(candidates)
         return candidates
-    if time is None and combinations(*candidates) == finest.distinct:
+    if time is None and combinations(*candidates) == finest.variety:
         return [finest]
     # A name and a serial number for the same thing are no choice at all.
-    if any(column.distinct != combinations(*enough) for column in enough):
+    if any(column.variety != combinations(*enough) for column in enough):
         one("unit", enough)
     return enough[:1]
 
@@ -206,7 +207,7 @@ def _likely_time(free: list[Column], unit: list[Column]) -> Column:
     numbers = [column for column in free if column.kind == "number"]
     if unit and combinations(*unit) > 1:
         rows, units = len(unit[0].cells), combinations(*unit)
-        shared = [column for column in numbers if rows / column.distinct >= max(2, units / 2)]
+        shared = [column for column in numbers if rows / column.variety >= max(2, units / 2)]
         likely = [column for column in shared if combinations(column, *unit) == rows]
     else:
         likely = [column for column in numbers[:1] if not column.heading or _evenly_spaced(column)]
@@ -256,7 +257,7 @@ def _value(measures: list[Column], unit: list[Column], time: Column | None) -> C
     candidates = _narrow(
         measures,
         lambda column: column.kind == "number" or "value" in column.meanings,
-        lambda column: varies(column, unit) or UNCALCULATED in column.levels,
+        lambda column: varies(column, unit) or UNCALCULATED in column.distinct,
         lambda column: not column.roles & {"limit", "nominal"},
         lambda column: not (column.roles & {"place", "repeat"} and column.whole),
         lambda column: "context" not in column.meanings,

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
-from helpers.data.events import FAILED, FITTED, REPLACED
-from helpers.data.rows import Rows
+from helpers.data.files.events import ENDS, FITTED
+from helpers.data.files.rows import Remarks
 from helpers.errors import InputError
 
 IN_ORDER = 1 / 3  # the largest share of steps that go back. In a shuffled log it is a half
@@ -21,14 +21,7 @@ LOOK_BACK = 2000  # rows
 
 
 @dataclass(frozen=True, eq=False)
-class Restarts:
-    rows: Rows  # by position, in the order in which they were logged
-    restarted: Array  # whether the meter starts again at each row
-    odd: dict[int, str]  # for a row that may be a slip, what is odd about it
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
+class _Path:
     """Readings in order of time."""
 
     time: Array
@@ -49,71 +42,73 @@ class _Run:
         return float((np.maximum.accumulate(wear) - wear).max())
 
 
-def find_restarts(rows: Rows, *, in_service: bool) -> Restarts:
+def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
+    """The rows in the order in which they were logged, with a new `stint` wherever a meter starts again."""
     rows, by_date = _logged_order(rows)
-    step = np.diff(rows.time, prepend=np.nan)
-    step[np.diff(rows.position, prepend=-1) != 0] = np.nan
-    found = Restarts(rows, np.zeros(len(rows), bool), {})
+    begins = rows["position"].ne(rows["position"].shift()).to_numpy(copy=True)
+    time, value, event = (rows[name].to_numpy() for name in ("time", "value", "event"))
+    step = np.where(begins, np.nan, np.diff(time, prepend=0))
     falls, moves = np.flatnonzero(step < 0), (np.abs(step) > 0).sum()
     in_order = by_date or len(falls) <= IN_ORDER * moves
-    if not len(falls) or (not in_order and len(falls) > 2):  # a few rows cannot show their order
-        return found
-    if by_date and (rows.time[falls] > rows.time[falls - 1] / 2).sum() > max(1, moves / 5):
+    if not in_order and len(falls) > 2:  # a few rows cannot show their order
+        return rows.assign(stint=begins.cumsum())
+    if by_date and (time[falls] > time[falls - 1] / 2).sum() > max(1, moves / 5):
         raise InputError("The times often go back as the dates go on, so they are no meter. Set --time.")
     # Could a shuffle have left so few falls? Their number has a variance of about moves / 12.
     surely_in_order = by_date or len(falls) < moves / 2 - 3 * np.sqrt((moves + 2) / 12)
 
     run_starts = np.append(np.flatnonzero(~(step >= 0)), len(rows))
     run_ends = run_starts[np.searchsorted(run_starts, falls, side="right")]
-    position_starts = np.searchsorted(rows.position, rows.position[falls])
+    position_starts = np.flatnonzero(begins)[begins.cumsum()[falls] - 1]
     life_start = 0
-    for fall, end, position_start in zip(falls.tolist(), run_ends, position_starts, strict=True):
+    for fall, end, position_start in np.column_stack([falls, run_ends, position_starts]).tolist():
         life_start = max(life_start, position_start, fall - LOOK_BACK)
-        old = _Run.of(rows.time[life_start:fall], rows.value[life_start:fall])
-        new = _Run.of(rows.time[fall:end], rows.value[fall:end])
-        to_start = rows.time[fall] <= rows.time[fall - 1] / 2
-        ends_log = end == len(rows) or rows.position[end] != rows.position[fall]
-        went_back = f"the time goes back from {rows.time[fall - 1]:g} to {rows.time[fall]:g}"
-
+        old, new = (_Path.of(time[part], value[part]) for part in (slice(life_start, fall), slice(fall, end)))
+        to_start, ends_log = time[fall] <= time[fall - 1] / 2, end == len(rows) or begins[end]
+        # A word on every row marks nothing.
+        marked = event[fall - 1] != event[fall] and (event[fall - 1] & ENDS or event[fall] & FITTED)
         if not (len(old) and len(new)):
-            restarts = surely_in_order and (to_start or len(new) > 0)
+            begins[fall] = surely_in_order and (to_start or len(new) > 0)
         elif not by_date and _is_copy(old, new):
             # Every new part may read the same at 0, so that row alone can also be the next part.
-            restarts = new.time.tolist() == [0] and (in_service or life_start > position_start)
-        elif _is_marked(rows, fall) and surely_in_order:
-            restarts = True
-        else:
-            restarts = (by_date and to_start) or _is_another_life(old, new, surely_in_order)
-            if restarts and _carries_on(old, new):
-                found.odd[fall] = f"{went_back}, but the readings carry on"
-            elif not restarts and in_service and in_order and to_start and ends_log and _is_stray(old, new):
-                found.odd[fall] = f"{went_back}, which may be a new part or a late entry"
-        if restarts:
-            found.restarted[fall], life_start = True, fall
-    return found
+            begins[fall] = new.time.tolist() == [0] and (remarks.in_service or life_start > position_start)
+        elif marked and surely_in_order:
+            begins[fall] = True
+        elif (by_date and to_start) or _is_another_life(old, new, surely_in_order):
+            begins[fall] = True
+            if _carries_on(old, new):
+                _doubt(rows[fall - 1 : fall + 1], "but the readings carry on", remarks)
+        elif remarks.in_service and in_order and to_start and ends_log and _is_stray(old, new):
+            _doubt(rows[fall - 1 : fall + 1], "which may be a new part or a late entry", remarks)
+        if begins[fall]:
+            life_start = fall
+    return rows.assign(stint=begins.cumsum())
 
 
-def _logged_order(rows: Rows) -> tuple[Rows, bool]:
+def _logged_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     """The rows by position, oldest first, and whether dates vouch for that order."""
-    if (np.diff(rows.position) < 0).any():
-        rows = rows[np.argsort(rows.position, kind="stable")]
-    step = np.diff(rows.time)[np.diff(rows.position) == 0]
-    if (step < 0).sum() > (step > 0).sum():  # newest first
-        rows = rows[np.argsort(-rows.position, kind="stable")[::-1]]
-    if "date" not in rows.facts:
+    step = rows.groupby("position", observed=True)["time"].diff()
+    newest_first = (step < 0).sum() > (step > 0).sum()
+    rows = (rows[::-1] if newest_first else rows).sort_values("position", kind="stable")
+    if "date" not in rows or len(rows) < 2:
         return rows, False
-    date = pd.Series(rows.fact("date")).groupby(rows.position).ffill().fillna(-np.inf).to_numpy()
-    order = np.lexsort((date, rows.position))
-    return rows[order], bool((np.diff(date[order].clip(-1e9)) == 0).mean() < 0.25) if len(rows) > 1 else False
+    date = rows.groupby("position", observed=True)["date"].ffill().fillna(-1e9).to_numpy()
+    order = np.lexsort((date, rows["position"].cat.codes))
+    return rows.iloc[order], bool((np.diff(date[order]) == 0).mean() < 0.25)
 
 
-def _is_marked(rows: Rows, fall: int) -> bool:
-    """Whether an event says that the part was changed here. A word on every row does not."""
-    before, at = rows.event[fall - 1], rows.event[fall]
-    return bool(before != at and (before & (FAILED | REPLACED) or at & FITTED))
+def _doubt(pair: pd.DataFrame, oddity: str, remarks: Remarks) -> None:
+    before, after = pair.itertuples()
+    doubt = f"the time goes back from {before.time:g} to {after.time:g}, {oddity}"
+    if not remarks.in_service:
+        raise InputError(
+            f"Line {after.line}: for unit {after.position!r} {doubt}. Correct the time, or mark a "
+            "replacement in an event column."
+        )
+    remarks.doubts.setdefault(after.position, doubt)
 
 
-def _is_copy(old: _Run, new: _Run) -> bool:
+def _is_copy(old: _Path, new: _Path) -> bool:
     """As where two exports overlap."""
     overlap = new.time <= old.time[-1]
     same = np.searchsorted(old.time, new.time[overlap])
@@ -121,13 +116,13 @@ def _is_copy(old: _Run, new: _Run) -> bool:
     return len(set(same[copied].tolist())) > 0.8 * len(set(new.time[overlap].tolist()))
 
 
-def _is_another_life(old: _Run, new: _Run, surely_in_order: bool) -> bool:
+def _is_another_life(old: _Path, new: _Path, surely_in_order: bool) -> bool:
     from_start = new.time[0] <= old.time[min(1, len(old) - 1)]
     if from_start and len(set(old.time.tolist()).intersection(new.time.tolist())) >= 2:
         return True
     if not (new.time[0] <= old.time[-1] / 2 or (from_start and surely_in_order)):
         return False
-    both = _Run.of(np.r_[old.time, new.time], np.r_[old.value, new.value])
+    both = _Path.of(np.r_[old.time, new.time], np.r_[old.value, new.value])
     longer = max(old, new, key=len)
     direction = np.sign(longer.value[-1] - longer.value[0]) or 1.0
     own_setback = max(old.setback(direction), new.setback(direction))
@@ -141,18 +136,18 @@ def _is_another_life(old: _Run, new: _Run, surely_in_order: bool) -> bool:
     return surely_in_order and bool(twice or _apart(old, new) or new.time[0] == old.time[0])
 
 
-def _is_stray(old: _Run, new: _Run) -> bool:
+def _is_stray(old: _Path, new: _Path) -> bool:
     """Whether rows that fit the old path could as well be a new part's first."""
     return (len(new) == 1 and len(old) > 3 and new.time[0] > old.time[0]) or _apart(old, new)
 
 
-def _apart(old: _Run, new: _Run) -> bool:
+def _apart(old: _Path, new: _Path) -> bool:
     """Whether `new` ends too long before `old` begins to be the start of the same life."""
     gaps = np.r_[np.diff(old.time), np.diff(new.time)]
     return len(gaps) > 0 and bool(old.time[0] - new.time[-1] > 4 * np.median(gaps))
 
 
-def _carries_on(old: _Run, new: _Run) -> bool:
+def _carries_on(old: _Path, new: _Path) -> bool:
     """Whether the readings go on from where they were, as they do if the time is only mistyped."""
     travel = abs(old.value[-1] - old.value[0])
     resumes = len(new) == 1 or new.time[1] > old.time[-1]

@@ -146,9 +146,8 @@ def _sense(heading: str) -> set[str]:
         return {"left"}
     if quantities & {"wear", "crack"}:
         return {"gone"}
-    left = quantities & {"thickness", "capacity", "health"} or "left" in words(
-        heading
-    )  # "wear left" is a side
+    # Only now does "left" count, because "wear left" is a side.
+    left = quantities & {"thickness", "capacity", "health"} or "left" in words(heading)
     return {"left"} if left else set()
 
 

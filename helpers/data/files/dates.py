@@ -1,12 +1,13 @@
 """Dates in the usual spellings, counted in days."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
-from helpers.data.cells import Cells, factorize
+from helpers.data.files.cells import Cells
 from helpers.errors import InputError
 
 DATE_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
@@ -30,57 +31,44 @@ def is_clock(cell: object) -> bool:
 
 
 def parse_dates(
-    columns: list[Cells], *, order: str | None, usual: str | None
-) -> tuple[list[Array], str | None]:
-    """Each column in days since 1970, and the order of day and month if the cells show it.
+    column: Cells, others: Sequence[Cells], *, order: str | None, usual: str | None
+) -> tuple[Array, str | None]:
+    """Days since 1970, with NaN for an empty cell, and the order of day and month if the cells show it.
 
-    The columns are read together, because one may settle another's order. `usual` settles a tie.
+    The `others` may settle that order, and `usual` settles a tie.
     """
-    codes, cells = factorize(np.concatenate([column.cells for column in columns]))
-    codes_by_column = np.split(codes, np.cumsum([len(column.cells) for column in columns])[:-1])
-    texts = [" ".join(str(cell).split()) for cell in cells]
+    texts = [" ".join(str(cell).split()) for each in (column, *others) for cell in each.distinct]
     orders = [order] if order else _possible_orders(texts)
     sample = texts[:: len(texts) // 500 + 1]  # it rules out most wrong orders cheaply
     best = _best_orders(texts, list(_best_orders(sample, orders)))
-    stamps, *rivals = [best[usual]] if usual in best else best.values()
-
-    def where(wrong: pd.Series) -> str:
-        found = (wrong.to_numpy()[each] for each in codes_by_column)
-        return next(
-            column.at(rows.argmax()) for column, rows in zip(columns, found, strict=True) if rows.any()
-        )
-
-    if stamps.isna().any():
-        raise InputError(f"{where(stamps.isna())} is not a date like the others. Write it as 2024-01-31.")
+    days, *rivals = (_days(best[each])[column.codes] for each in ([usual] if usual in best else best))
+    if (bad := column.filled & np.isnan(days)).any():
+        raise InputError(f"{column.at(bad)} is not a date like the others. Write it as 2024-01-31.")
     for rival in rivals:
-        if not rival.equals(stamps):
+        if (unsure := column.filled & (rival != days)).any():
             flags = " or ".join(f"--dates {each}" for each in best)
-            raise InputError(f"{where(rival != stamps)} can be read as more than one date. Set {flags}.")
-    days = _days(stamps)
-    shown = next(iter(best)) if len(best) == 1 < len(orders) else order
-    return [days[each] for each in codes_by_column], shown
+            raise InputError(f"{column.at(unsure)} can be read as more than one date. Set {flags}.")
+    return days, next(iter(best)) if len(best) == 1 < len(orders) else order
 
 
 def dates_from_numbers(numbers: Array, *, headed_date: bool) -> Array | None:
     """Days since 1970 for 20240131, or a spreadsheet's day numbers under a date heading. Otherwise None."""
-    if numbers.min() > 19e6 and all(_COMPACT(str(number)) for number in np.unique(numbers)):
-        digits = pd.Series(numbers.astype(int).astype(str))
-        stamps = pd.to_datetime(digits, format="%Y%m%d", errors="coerce", utc=True)
+    given = pd.Series(numbers).dropna()
+    if given.min() > 19e6 and all(_COMPACT(str(number)) for number in given.unique()):
+        stamps = pd.to_datetime(given.astype(int).astype(str), format="%Y%m%d", errors="coerce", utc=True)
         if stamps.isna().any():
-            raise InputError(f"{numbers[stamps.isna()][0]:.0f} is not a date like the others. Correct it.")
-        return _days(stamps)
-    if headed_date and numbers.min() > 20_000 and numbers.max() < 80_000:
-        return numbers - _SPREADSHEET_1970
-    return None
+            raise InputError(f"{given[stamps.isna()].iloc[0]:.0f} is not a date like the others. Correct it.")
+        return _days(stamps.reindex(range(len(numbers))))
+    return numbers - _SPREADSHEET_1970 if headed_date and given.between(20_001, 79_999).all() else None
 
 
 def are_years(numbers: Array) -> bool:
-    return bool(numbers.min() >= 1900 and numbers.max() <= 2200)
+    return not ((numbers < 1900) | (numbers > 2200)).any()
 
 
-def as_dates(days: Array) -> Array:
+def as_dates(days: pd.Series) -> Array:
     """From days since 1970, to the second. NaN becomes NaT."""
-    return (days * 86_400).round().astype("datetime64[s]").astype("datetime64[us]")
+    return (days.to_numpy() * 86_400).round().astype("datetime64[s]").astype("datetime64[us]")
 
 
 def _possible_orders(texts: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ REPLACED = 2
 FITTED = 4  # a life begins at this row
 DUE = 8  # "replace" may be advice or a deed
 UNKNOWN = 16
+ENDS = FAILED | REPLACED
 
 _SAYS = index_words(
     {
@@ -55,10 +56,6 @@ _YES = {"1", "true", "yes", "y", "x", "ja", "j", "oui", "si", "sim", "wahr", "vr
 _NO = {"0", "false", "no", "n", "nein", "non", "nao", "falsch", "faux", "нет"}
 
 
-def is_end(event: int) -> bool:
-    return bool(event & (FAILED | REPLACED))
-
-
 def flag_of(text: str) -> bool | None:
     """True for 1 or "yes", False for 0 or "no", and None for anything else."""
     word = " ".join(words(text.removesuffix(".0")))
@@ -79,8 +76,8 @@ def event_of(text: str, *, strict: bool = False) -> int:
     if _NOT_YET(phrase):
         return DUE if said & {"failed", "replaced", "due"} else 0
     bits = sum(_BITS[each] for each in said)
-    if is_end(bits):
-        return bits & (FAILED | REPLACED) | (REPLACED if bits & FITTED else 0)
+    if bits & ENDS:
+        return bits & ENDS | (REPLACED if bits & FITTED else 0)
     return DUE if bits & DUE else bits if len(phrase.split()) == 1 or said == {"fitted"} else 0
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from helpers.arrays import Array
-from helpers.data.levels import RENEWAL, SMALL, Habits, Levels
+from helpers.data.cleaning.levels import RENEWAL, SMALL, Habits, Levels
+from helpers.data.cleaning.start import is_sentinel
 
 SPIKE = 0.23  # the least height of an excursion
 FAR = 0.5  # no reading is this much better than new
@@ -32,6 +33,19 @@ class Excursion:
     @property
     def leap(self) -> int:
         return self.start if self.worn else self.end
+
+
+def sentinels(levels: Levels, habits: Habits) -> Array:
+    """Numbers such as 9999, far from any wear."""
+    return is_sentinel(levels.readings.value) & (np.abs(levels.level) > ABSURD)
+
+
+def of_successor(levels: Levels, habits: Habits) -> Array:
+    """The row that logs the end of a life may hold the reading of the part that came after."""
+    readings = levels.readings
+    ended = (readings.units["ended"] != "running") & (readings.units["ended_after"] == 0)
+    at_end = np.isin(np.arange(len(readings)), readings.last[ended])
+    return at_end & (levels.back > max(habits.noise, 0.02)) & (levels.level < levels.back)
 
 
 def better_than_new(levels: Levels, habits: Habits) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
-from helpers.data.levels import Levels
+from helpers.data.cleaning.levels import Levels
 from helpers.data.readings import Readings
 from helpers.data.scale import Scale
 
@@ -32,11 +32,7 @@ def without_offsets(readings: Readings, scale: Scale) -> Readings:
             break
         rows, offset = campaign == found[0], found[1] * scale.limit * scale.direction
         time = readings.time[rows].min()
-        when = (
-            f"{pd.Timestamp(readings.epoch) + pd.Timedelta(days=time):%Y-%m-%d}"
-            if readings.epoch
-            else f"{time:g}"
-        )
+        when = np.datetime64(readings.epoch) + int(time) if readings.epoch else f"{time:g}"
         note = (
             f"The campaign at {when} reads about {abs(offset):.3g} too {'high' if offset > 0 else 'low'} on "
             "nearly every unit, so its readings were corrected by that. Check the gauge."
@@ -59,8 +55,7 @@ def _campaigns(readings: Readings) -> Array | None:
 
 def _find_offset(levels: Levels, campaign: Array) -> tuple[int, float] | None:
     """The campaign with the plainest offset, and that offset as a level."""
-    time, step = levels.readings.time, -levels.back
-    dt = time - levels.shifted(time, -1)
+    step, dt = -levels.back, levels.dt
     rate = step / dt
 
     # Within the log, the step in is off one way and the step out the other, by the pace before or after.
@@ -102,10 +97,8 @@ def _shared(views: list[Array], campaign: Array, goes_back: Array, step: Array, 
     # Seasons and changes of duty are shared too, but they recur, and they never undo wear.
     others = [offset.drop(each).abs().dropna() for each in offset.index]
     calm = offset.abs() > [3 * each.median() if len(each) else 0.0 for each in others]
-    undone = (
-        pd.Series(goes_back).groupby(campaign).median()
-        < -scatter.min() / np.sqrt(count.clip(1)) - LEAST_OFFSET / 2
-    )
+    chance = scatter.min() / np.sqrt(count.clip(1)) + LEAST_OFFSET / 2
+    undone = pd.Series(goes_back).groupby(campaign).median() < -chance
     # In a shutdown all steps are near zero. Under an offset each is still close to its own unit's pace.
     steps = pd.DataFrame({"step": step, "off pace": views[0]})
     spread = (steps - steps.groupby(campaign).transform("median")).abs().groupby(campaign).mean()
@@ -116,24 +109,19 @@ def _shared(views: list[Array], campaign: Array, goes_back: Array, step: Array, 
 def first_step_errors(levels: Levels) -> tuple[Array, Array]:
     """How far each unit's first step exceeds the pace of its next three, and the same for all later steps."""
     time = levels.readings.time
-    dt = time - levels.shifted(time, -1)
     pace = np.full(len(time), np.nan)
     for ahead in (1, 2, 3):
         further = (levels.shifted(levels.level, ahead) - levels.level) / (levels.shifted(time, ahead) - time)
         pace = np.where(np.isnan(further), pace, further)
-    error = -levels.back - pace * dt
+    error = -levels.back - pace * levels.dt
     return levels.shifted(error, 1)[levels.readings.first], levels.shifted(error, 2)[levels.readings.first]
 
 
 def looks_nominal(readings: Readings, nominal: float | None) -> Array:
     """The units whose first reading is their nominal size. 0, 1 and 100 are new by definition, and exact."""
     firsts = readings.value[readings.first]
-    stated = readings.units["nominal"].to_numpy() if "nominal" in readings.units else np.nan
-    return (
-        ((firsts == stated) | (firsts == nominal))
-        & ~np.isin(firsts, (0, 1, 100))
-        & (readings.last > readings.first + 1)
-    )
+    is_nominal = (firsts == readings.units["nominal"].to_numpy()) | (firsts == nominal)
+    return is_nominal & ~np.isin(firsts, (0, 1, 100)) & (readings.last > readings.first + 1)
 
 
 def without_nominal_starts(readings: Readings, scale: Scale) -> Readings:

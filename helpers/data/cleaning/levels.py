@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from helpers.arrays import Array
 from helpers.data.readings import Readings
@@ -23,7 +24,7 @@ ENOUGH_STEPS = 30  # to learn what is normal for the fleet
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """Entry i of `back`, `gap` and `jump` is for the step into reading i, and NaN at a unit's start."""
+    """Entry i of `back`, `dt`, `gap` and `jump` is for the step into reading i, and NaN at a unit's start."""
 
     readings: Readings
     level: Array
@@ -45,11 +46,14 @@ class Levels:
     def back(self) -> Array:
         return self.shifted(self.level, -1) - self.level
 
+    @property
+    def dt(self) -> Array:
+        return self.readings.time - self.shifted(self.readings.time, -1)
+
     @cached_property
     def gap(self) -> Array:
         """The length of the step in usual steps, but at least 1."""
-        dt = self.readings.time - self.shifted(self.readings.time, -1)
-        return np.maximum(1, dt / np.nanmedian(dt)) if len(dt) > len(self.limit) else dt
+        return np.maximum(1, self.dt / pd.Series(self.dt).median())
 
     @cached_property
     def jump(self) -> Array:
