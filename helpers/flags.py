@@ -2,16 +2,16 @@
 
 import argparse
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from helpers.errors import InputError
 from helpers.studies import STUDIES
 
-DEFAULT_REPORT = Path("plan.html")
 
-
-class _Parser(argparse.ArgumentParser):
+class _TerseParser(argparse.ArgumentParser):
     """Options that are left out keep the library's defaults, and a mistake gets one line."""
 
     def __init__(self, **options: Any) -> None:
@@ -23,156 +23,107 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="wearbook", description="Plan inspections and replacements from readings of wear.")
+    parser = _TerseParser(prog="wearbook", description="Plan inspections and replacements from wear.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="{plan,advise,forecast,study}")
-    _plan_options(commands.add_parser("plan", help="find when to replace, and how often to inspect"))
-
-    advise = commands.add_parser("advise", help="say what to do with each unit in service")
-    _service_options(advise)
-
-    forecast = commands.add_parser(
-        "forecast", help="give the replacements, failures and cost of coming periods"
-    )
-    add = forecast.add_argument
-    add(
-        "--period",
-        type=float,
-        required=True,
-        metavar="TIME",
-        help="the length of each; days if there are dates",
-    )
-    add("--periods", type=positive_integer, required=True, metavar="N", help="how many")
-    add("--seed", type=int, metavar="N", help="default: 0")
-    add(
-        "--report",
-        type=Path,
-        nargs="?",
-        const=Path("forecast.html"),
-        metavar="FILE",
-        help="write the plan's page, with a chart of the forecast (default: forecast.html)",
-    )
-    _service_options(forecast)
-
-    study = commands.add_parser(
-        "study",
-        help="run a recorded study again",
-        epilog="studies:\n" + "\n".join(f"  {name:<15}{about}" for name, (_, about) in STUDIES.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    add = study.add_argument
-    add("name", choices=STUDIES, metavar="NAME", help="see below")
-    add("--out", type=Path, metavar="DIR", help="where runs are kept, and resumed from (default: study-runs)")
-    add("--data", type=Path, metavar="PATH", help="the data, for a study whose data does not ship")
-    add("--quick", action="store_true", help="run a small version")
-    add("--publish", action="store_true", help="replace the record and agents in the installed package")
-    _worker_options(study, "all cores")
+    command = commands.add_parser
+    _plan_flags(command("plan", help="find when to replace, and how often to inspect"))
+    _service_flags(command("advise", help="say what to do with each unit in service"))
+    _forecast_flags(command("forecast", help="give the replacements, failures and cost of coming periods"))
+    _study_flags(command("study", help="run a recorded study again"))
     return parser
 
 
-def _plan_options(plan: argparse.ArgumentParser) -> None:
-    add = plan.add_argument
-    add("file", nargs="?", type=Path, default=None, help="readings as CSV, TSV or xlsx")
-    add("--example", action="store_true", help="use the NASA battery cells, with the paper's limit and costs")
-    add = plan.add_argument_group("limit and costs").add_argument
-    add(
-        "--fail-at",
-        type=number_or_text,
-        metavar="LEVEL|COL",
-        help="where a unit has failed; optional if failures are logged",
-    )
-    add("--replace-cost", type=float, metavar="C", help="a planned replacement")
-    add("--failure-cost", type=float, metavar="C", help="a replacement after failure, in all")
-    add("--inspect-cost", type=float, metavar="C", help="one inspection (default: 0)")
-    add("--downtime-cost", type=float, metavar="RATE", help="per unit of time spent failed (default: 0)")
-    add(
-        "--detect",
-        choices=["inspection", "immediate"],
-        help="when a failure is noticed (default: inspection)",
-    )
-    add("--lead-time", type=float, metavar="TIME", help="from the decision to the swap (default: 0)")
-    add = plan.add_argument_group("decisions").add_argument
-    add("--rule", help="auto (default), history, threshold, age or run-to-failure")
-    add("--group", metavar="COL", help="give each value of this column its own rule")
-    add(
-        "--compare",
-        action="extend",
-        nargs="+",
-        metavar="level=X|age=X",
-        help="price a rule of your own; may be repeated",
-    )
-    add(
-        "--every",
-        type=time_or_auto,
-        metavar="TIME|auto",
-        help="the interval (default: the data's usual spacing)",
-    )
-    add("--schedule", action="store_true", help="also let the last reading set the next inspection")
-    add("--max-interval", type=float, metavar="TIME", help="never wait longer than this")
-    add("--max-failure-chance", type=float, metavar="P", help="the largest share of units that may fail")
-    add = plan.add_argument_group("model").add_argument
-    add("--model", help="auto (default), gp, wiener, gamma or inverse-gaussian")
-    add(
-        "--effects",
-        metavar="LIST",
-        help="auto, none, or some of curve,rates,noise,knee,jumps,fast,start",
-    )
-    add(
-        "--new-level",
-        type=float,
-        metavar="LEVEL",
-        help="the level of a new unit (default: from first readings)",
-    )
-    add("--resamples", type=int, metavar="N", help="for the intervals (default: 200)")
-    add("--seed", type=int, metavar="N", help="default: 0")
-    add = plan.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print the plan as one JSON object")
-    add("--save", type=Path, metavar="FILE", help="write the plan for `wearbook advise`")
-    add(
-        "--report",
-        type=Path,
-        nargs="?",
-        const=DEFAULT_REPORT,
-        metavar="FILE",
-        help="write a page (default: plan.html)",
-    )
-    _reader_options(plan)
-    _worker_options(plan, "1")
+def _flag(group: Any, usage: str, kind: Callable[[str], Any], help: str, **options: Any) -> None:
+    """`usage` is as the help shows it: "--seed N", or "--json" for a switch."""
+    name, _, value = usage.partition(" ")
+    takes = {"type": kind, "metavar": value} if value else {"action": "store_true"}
+    group.add_argument(name, help=help, **takes | options)
 
 
-def _service_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("plan", type=Path, help="a plan written by `wearbook plan --save`")
-    add("file", type=Path, help="the latest reading of each unit, or its whole log")
-    add("--as-of", metavar="DATE", help="the date of the advice (default: the file's latest)")
-    add("--usage", type=number_or_text, metavar="RATE|COL", help="how far the meter runs in a day")
-    add("--format", choices=["table", "csv", "json"], help="default: table")
+def _plan_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", type=Path, default=None, help="readings as CSV, TSV or xlsx")
+    _flag(parser, "--example", bool, "use the NASA battery cells, with the paper's limit and costs")
+
+    add = partial(_flag, parser.add_argument_group("limit and costs"))
+    add("--fail-at LEVEL|COL", number_or_text, "where a unit has failed; optional if failures are logged")
+    add("--replace-cost C", float, "a planned replacement")
+    add("--failure-cost C", float, "a replacement after failure, in all")
+    add("--inspect-cost C", float, "one inspection (default: 0)")
+    add("--downtime-cost RATE", float, "per unit of time spent failed (default: 0)")
+    add("--detect WHEN", str, "a failure is noticed at the next inspection (default), or is immediate")
+    add("--lead-time TIME", float, "from the decision to the swap (default: 0)")
+
+    add = partial(_flag, parser.add_argument_group("decisions"))
+    add("--rule KIND", str, "auto (default), history, threshold, age or run-to-failure")
+    add("--group COL", str, "give each value of this column its own rule")
+    add("--compare level=X|age=X", str, "price your own rule; may be repeated", action="extend", nargs="+")
+    add("--every TIME|auto", number_or_text, "the interval (default: the data's usual spacing)")
+    add("--schedule", bool, "also let the last reading set the next inspection")
+    add("--max-interval TIME", float, "never wait longer than this")
+    add("--max-failure-chance P", float, "the largest share of units that may fail")
+
+    add = partial(_flag, parser.add_argument_group("model"))
+    add("--model NAME", str, "auto (default), gp, wiener, gamma or inverse-gaussian")
+    add("--effects LIST", str, "auto, none, or some of curve,rates,noise,knee,jumps,fast,start")
+    add("--new-level LEVEL", float, "the level of a new unit (default: from first readings)")
+    add("--resamples N", int, "for the intervals (default: 200)")
+    add("--seed N", int, "default: 0")
+
+    add = partial(_flag, parser.add_argument_group("output"))
+    add("--json", bool, "print the plan as one JSON object")
+    add("--save FILE", Path, "write the plan for `wearbook advise`")
+    add("--report FILE", Path, "write a page (default: %(const)s)", nargs="?", const="plan.html")
+    _reader_flags(parser)
+    _worker_flags(parser, "1")
+
+
+def _service_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plan", type=Path, help="a plan written by `wearbook plan --save`")
+    parser.add_argument("file", type=Path, help="the latest reading of each unit, or its whole log")
+    _flag(parser, "--as-of DATE", str, "the date of the advice (default: the file's latest)")
+    _flag(parser, "--usage RATE|COL", number_or_text, "how far the meter runs in a day")
+    parser.add_argument("--format", choices=["table", "csv", "json"], help="default: table")
     for name in ("csv", "json"):
-        add(f"--{name}", dest="format", action="store_const", const=name, help=f"--format {name}")
-    _reader_options(parser)
+        _flag(parser, f"--{name}", str, f"--format {name}", dest="format", action="store_const", const=name)
+    _reader_flags(parser)
 
 
-def _reader_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "reading the file", "Needed only where the file is ambiguous."
-    ).add_argument
-    add("--unit", action="append", metavar="COL", help="the unit column; repeat it if several name a unit")
+def _forecast_flags(parser: argparse.ArgumentParser) -> None:
+    add, page = partial(_flag, parser), "write the plan's page, with a chart of the forecast"
+    add("--period TIME", float, "the length of each; days if there are dates", required=True)
+    add("--periods N", int, "how many", required=True)
+    add("--seed N", int, "default: 0")
+    add("--report FILE", Path, f"{page} (default: %(const)s)", nargs="?", const="forecast.html")
+    _service_flags(parser)
+
+
+def _study_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "studies:\n" + "\n".join(f"  {name:<15}{about}" for name, (_, about) in STUDIES.items())
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.add_argument("name", choices=STUDIES, metavar="NAME", help="see below")
+    _flag(parser, "--out DIR", Path, "where runs are kept, and resumed from (default: study-runs)")
+    _flag(parser, "--data PATH", Path, "the data, for a study whose data does not ship")
+    _flag(parser, "--quick", bool, "run a small version")
+    _flag(parser, "--publish", bool, "replace the record and agents in the installed package")
+    _worker_flags(parser, "all cores")
+
+
+def _reader_flags(parser: argparse.ArgumentParser) -> None:
+    add = partial(_flag, parser.add_argument_group("reading the file", "Needed only where it is ambiguous."))
+    add("--unit COL", str, "the unit column; repeat it if several name a unit", action="append")
     for name in ("time", "value", "event"):
-        add(f"--{name}", metavar="COL", help=f"the {name} column")
-    add("--installed", metavar="COL", help="the date, or the meter reading, at which each unit was fitted")
-    add("--decimal", choices=["point", "comma"], help="the decimal mark")
-    add("--dates", choices=["day-first", "month-first", "year-first"], help="the order within dates")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--encoding", metavar="NAME", help="the text encoding, such as cp1252")
+        add(f"--{name} COL", str, f"the {name} column")
+    add("--installed COL", str, "the date, or the meter reading, at which each unit was fitted")
+    add("--decimal MARK", str, "point or comma")
+    add("--dates ORDER", str, "day-first, month-first or year-first")
+    add("--sheet NAME", str, "the sheet of a workbook")
+    add("--encoding NAME", str, "the text encoding, such as cp1252")
 
 
-def _worker_options(parser: argparse.ArgumentParser, default: str) -> None:
-    add = parser.add_argument_group("where to run").add_argument
-    add("--jobs", type=positive_integer, metavar="N", help=f"local processes (default: {default})")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to use instead")
-
-
-def time_or_auto(text: str) -> float | str:
-    return text if text == "auto" else float(text)
+def _worker_flags(parser: argparse.ArgumentParser, default: str) -> None:
+    add = partial(_flag, parser.add_argument_group("where to run"))
+    add("--jobs N", int, f"local processes (default: {default})")
+    add("--scheduler ADDRESS", str, "a Dask scheduler to use instead")
 
 
 def number_or_text(text: str) -> float | str:
@@ -180,9 +131,3 @@ def number_or_text(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
-
-
-def positive_integer(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)

@@ -15,7 +15,7 @@ PATIENCE = 10  # seconds to wait for a scheduler, and then for its first worker
 def workers(jobs: int = -1, scheduler: str | None = None) -> Iterator[None]:
     """Inside the block, work runs in `jobs` local processes, or on the Dask cluster at `scheduler`."""
     if jobs == 0:
-        raise InputError("The number of jobs cannot be 0. Give 1 or more, or -1 for every core.")
+        raise InputError("--jobs cannot be 0. Give 1 or more, or -1 for every core.")
     if scheduler is None:
         with parallel_config(n_jobs=jobs):
             yield

@@ -10,14 +10,14 @@ from uuid import uuid4
 
 from helpers.errors import InputError
 
-Kind = Literal["plan", "report", "agent"]
+FileKind = Literal["plan", "report", "agent"]
 
 _MOST_BYTES = 50_000_000  # far more than any plan or agent
 _GENERATOR = b'<meta name="generator" content="Wearbook'
 _FIRST_REPORTS = b'<link rel="icon" href="data:,">\n<title>Maintenance plan: '  # they name no generator
 
 
-def check_target(path: str | Path, kind: Kind) -> Path:
+def check_target(path: str | Path, kind: FileKind) -> Path:
     """The file that `path` leads to, if writing a `kind` there would lose nothing else."""
     try:
         given = Path(path).expanduser()
@@ -30,7 +30,7 @@ def check_target(path: str | Path, kind: Kind) -> Path:
     return target
 
 
-def save_file(path: str | Path, text: str, kind: Kind) -> None:
+def save_file(path: str | Path, text: str, kind: FileKind) -> None:
     """Write a new file, or replace an empty one or an earlier `kind`."""
     target = check_target(path, kind)
     try:
@@ -66,7 +66,7 @@ def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:
     draft.chmod(stat.S_IMODE(earlier.st_mode))
 
 
-def _obstacle(given: Path, target: Path, kind: Kind) -> str | None:
+def _obstacle(given: Path, target: Path, kind: FileKind) -> str | None:
     if not target.parent.is_dir():
         return "its folder does not exist"
     if not target.exists():
@@ -84,7 +84,7 @@ def _obstacle(given: Path, target: Path, kind: Kind) -> str | None:
     return None
 
 
-def _is_kind(content: bytes, kind: Kind) -> bool:
+def _is_kind(content: bytes, kind: FileKind) -> bool:
     if kind == "report":
         head = content[:4096].replace(b"\r\n", b"\n").lstrip()
         return head.startswith(b"<") and (_GENERATOR in head or _FIRST_REPORTS in head)

@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 
 import pytest
@@ -32,4 +33,6 @@ def test_the_api_examples_run(pumps, tmp_path, monkeypatch):
     ],
 )
 def test_every_public_name_is_listed(part):
-    assert [name for name in import_module(f"helpers.{part}").__all__ if f"`{name}" not in API] == []
+    names = [name for name, each in vars(import_module(f"helpers.{part}")).items() if not ismodule(each)]
+    public = [name for name in names if not name.startswith("_")]
+    assert public and [name for name in public if f"`{name}" not in API] == []

@@ -15,7 +15,7 @@ PACKAGE = Path(helpers.__file__).parent
 # A part may import from itself and from the layers above its own line.
 LAYERS = [
     {"arrays", "errors"},
-    {"parallel", "storage"},
+    {"checks", "parallel", "spelling", "storage"},
     {"data"},
     {"degradation"},
     {"replacement", "inspection"},

@@ -7,15 +7,3 @@ from helpers.data.files.reader import read_readings
 from helpers.data.nasa import nasa_cells, nasa_table
 from helpers.data.readings import Readings, Steps
 from helpers.data.source import Source
-
-__all__ = [
-    "Readings",
-    "Source",
-    "Steps",
-    "clean",
-    "in_service",
-    "nasa_cells",
-    "nasa_table",
-    "new_level",
-    "read_readings",
-]

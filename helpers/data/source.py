@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel
 
-from helpers.data.words import listing
 from helpers.errors import InputError
+from helpers.spelling import listing
 
 
 class Source(BaseModel, frozen=True):

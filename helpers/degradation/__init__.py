@@ -2,5 +2,3 @@
 
 from helpers.degradation.transition import Increment, Transition
 from helpers.degradation.wiener import Normal, Wiener
-
-__all__ = ["Increment", "Normal", "Transition", "Wiener"]

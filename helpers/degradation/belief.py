@@ -117,9 +117,8 @@ def track(process: WearProcess, histories: Histories) -> tuple[UnitBelief, RateE
     if not len(histories.steps):
         return _filter(process, histories, None, 1.0)
     before, after = histories.steps - 1, histories.steps
-    belief, evidence = _filter(
-        process, histories, LinearSteps(process, histories, histories.reading[before], 1), 1
-    )
+    at_face_value = LinearSteps(process, histories, histories.reading[before], 1)
+    belief, evidence = _filter(process, histories, at_face_value, 1)
     if len(process.levels) == 1 and not (process.rate_spread and process.rate_power):
         return belief, evidence  # the steps are linear already
     # A step's weight should not depend on the step itself, unless that shows the unit to be much faster.

@@ -19,7 +19,7 @@ Likelihood = Callable[[Values], Callable[[Values], Array]]
 
 NUDGE = 1e-3  # of a standard error, for gradients
 PROBE = 0.3  # for curvatures
-MOST_STEPS, LONGEST_STEP = 40, 30  # of a search; the second is in standard errors
+MOST_ITERATIONS, LONGEST_STEP = 40, 30  # of a search; the second is in standard errors
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Posterior:
         none during a line search, and it starts from the axes of an earlier search.
         """
         here, slope = self, self._slope()
-        for _ in range(MOST_STEPS):
+        for _ in range(MOST_ITERATIONS):
             size = float(np.linalg.norm(slope))
             if not tolerance < size < np.inf:
                 break
@@ -81,9 +81,8 @@ class Posterior:
             stretch, turn = np.eye(len(slope)), new_slope - slope
             if (curvature := step @ turn) > 0:
                 kept = stretch - np.outer(step, turn) / curvature
-                stretch = np.linalg.cholesky(
-                    kept @ kept.T + np.outer(step, step) / curvature + 1e-9 * stretch
-                )
+                inverse_hessian = kept @ kept.T + np.outer(step, step) / curvature
+                stretch = np.linalg.cholesky(inverse_hessian + 1e-9 * stretch)
             here, slope = replace(there, axes=there.axes @ stretch), stretch.T @ new_slope
         return here
 
@@ -131,9 +130,8 @@ class Posterior:
         return self.moved(move)._loss
 
     def _slope(self) -> Array:
-        return (
-            np.array([self._losses(nudge) - self._loss for nudge in NUDGE * np.eye(len(self.values))]) / NUDGE
-        )
+        nudged = np.array([self._losses(nudge) for nudge in NUDGE * np.eye(len(self.values))])
+        return (nudged - self._loss) / NUDGE
 
     @cached_property
     def _losses(self) -> Callable[[Array], float]:

@@ -14,7 +14,7 @@ from helpers.degradation.estimation import Posterior, Values
 from helpers.degradation.gp import GPTransition, fit_gp
 from helpers.degradation.histories import Histories
 from helpers.degradation.likelihood import Guesses, log_likelihoods
-from helpers.degradation.model import Parameters, WearModel
+from helpers.degradation.parameters import Parameters, Shape, WearModel
 from helpers.degradation.process import WearProcess
 from helpers.errors import InputError
 
@@ -65,12 +65,11 @@ class Fit:
     def refit(self, histories: Histories) -> Self:
         """The same model, fitted to other units."""
         gp, shape = _gaussian_process(histories, self.model) if self.gp else (None, None)
-        likelihood = partial(
-            _likelihood, self.form if gp is None else replace(self.form, shape=shape), histories
-        )
+        form = self.form if gp is None else replace(self.form, shape=shape)
+        likelihood = partial(_likelihood, form, histories)
         share = len(self.form.histories.steps) / len(histories.steps)
         start = replace(self.estimate, likelihood=likelihood, axes=self.estimate.axes * np.sqrt(share))
-        return replace(self, form=likelihood.args[0], estimate=start.maximised(0.3), gp=gp)
+        return replace(self, form=form, estimate=start.maximised(0.3), gp=gp)
 
     def alternatives(self, distance: float) -> list[tuple[WearProcess, WearProcess]]:
         """Processes `distance` standard errors to either side, for each independent way of being wrong."""
@@ -109,11 +108,8 @@ def fit_process(
         raise InputError(f"Some readings dip, which {model.family} wear cannot do unless they have noise.")
     gp, shape = None, None
     if model.family == "gp":
-        gp, shape = (
-            (near.gp, near.form.shape)
-            if near and near.gp and near.model.noise == model.noise
-            else _gaussian_process(histories, model)
-        )
+        alike = near if near and near.gp and near.model.noise == model.noise else None
+        gp, shape = (alike.gp, alike.form.shape) if alike else _gaussian_process(histories, model)
     form = Parameters(model, histories, up_to, shape)
     start = near.parameters if near else {}
     estimate = Posterior.starting_at(partial(_likelihood, form, histories), form.priors, start)
@@ -127,9 +123,7 @@ def _likelihood(form: Parameters, histories: Histories, centre: Values) -> Calla
     return lambda values: log_likelihoods(form.process(values), histories, guesses)
 
 
-def _gaussian_process(
-    histories: Histories, model: WearModel
-) -> tuple[GPTransition, tuple[Array, Array, Array]]:
+def _gaussian_process(histories: Histories, model: WearModel) -> tuple[GPTransition, Shape]:
     """GPy's fit, and its speed and scatter. The GP gives a step by its start; the speed is that half way."""
     if model.noise:  # a high reading is followed by a small step, which the GP would take for slow wear
         smooth = fit_process(histories, replace(model, family="wiener", knee=False), tolerance=0.3).process

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammainc, gammaln
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array, Numbers, Rng
 from helpers.degradation.transition import Increment
 
 
@@ -29,5 +29,5 @@ class Gamma(Increment):
         term = np.exp(self.shape * np.log(scaled) - scaled - gammaln(self.shape + 1))
         return np.where(np.greater(x, 0), (x - self.mean) * self.cdf(x) + self.mean * term, 0)
 
-    def sample(self, rng: np.random.Generator) -> Array:
+    def sample(self, rng: Rng) -> Array:
         return rng.gamma(self.shape, 1 / self.rate)

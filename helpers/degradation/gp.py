@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array, Numbers, Rng
 from helpers.data import Readings, Steps
 from helpers.degradation.transition import Transition
 from helpers.degradation.wiener import Normal
@@ -52,7 +52,7 @@ class GPTransition(Transition):
             doubt = stretch * doubt + rate * span * np.sqrt(np.interp(here, self.levels, self.drift_variance))
         return Normal(mean, scatter + doubt**2)
 
-    def draw_drifts(self, levels: Array, count: int, rng: np.random.Generator) -> Array:
+    def draw_drifts(self, levels: Array, count: int, rng: Rng) -> Array:
         """Wear rates that the data allow: joint draws from the posterior, of shape (count, len(levels))."""
         if self.model is None:
             raise InputError("This wear rate was not fitted, so it has no posterior to draw from.")
@@ -86,9 +86,8 @@ def fit_gp(
     usual_rate = steps.change.sum() / steps.dt.sum()
     # A step across missed readings shows the rate further along than where it began.
     level = steps.level + usual_rate * np.maximum(steps.dt - spacing, 0) / 2
-    model, of_rates = regress(
-        level, steps.change / steps.dt, weight=steps.dt, mean=mean, kernel=kernel, max_iters=max_iters
-    )
+    rate = steps.change / steps.dt
+    model, of_rates = regress(level, rate, weight=steps.dt, mean=mean, kernel=kernel, max_iters=max_iters)
     return _tabulated(model, spacing, of_rates - float(np.log(steps.dt).sum()))
 
 

@@ -11,18 +11,15 @@ import numpy as np
 from scipy.special import exprel
 
 from helpers.arrays import Array, Numbers
-from helpers.errors import InputError
+from helpers.checks import Positive, checked
 
 
+@checked
 @dataclass(frozen=True)
 class Hazard:
-    scale: float
-    shape: float = 1.0  # above 1, the hazard grows with age
+    scale: Positive
+    shape: Positive = 1.0  # above 1, the hazard grows with age
     slope: float = 0.0  # above 0, it grows with wear
-
-    def __post_init__(self) -> None:
-        if not (self.scale > 0 and self.shape > 0):
-            raise InputError("The scale and the shape of a hazard must be above zero.")
 
     def cumulative(self, age: Numbers, dt: Numbers, level: Numbers, growth: Numbers) -> Array:
         """The integral of h over `dt`, while the level rises steadily by `growth`.

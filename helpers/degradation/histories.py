@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from helpers.arrays import Array, Numbers
-from helpers.data import Readings
+from helpers.data.readings import ByUnit, Readings
 
 
 @dataclass(frozen=True, eq=False)
-class Histories:
+class Histories(ByUnit):
     # One entry a reading, in order of unit and then age.
     unit: Array
     age: Array
@@ -35,15 +35,6 @@ class Histories:
     def __len__(self) -> int:
         """The number of units."""
         return len(self.limit)
-
-    @cached_property
-    def first(self) -> Array:
-        """The row of each unit's first reading."""
-        return np.flatnonzero(np.diff(self.unit, prepend=-1))
-
-    @cached_property
-    def last(self) -> Array:
-        return np.append(self.first[1:], len(self.unit)) - 1
 
     @cached_property
     def steps(self) -> Array:
@@ -101,18 +92,9 @@ class Histories:
 
     def keep(self, rows: Array) -> Self:
         """The readings where the mask `rows` is true. Units left without any are dropped."""
-        starts = np.diff(self.unit[rows], prepend=-1) > 0
-        kept = self.unit[rows][starts]
-        return replace(
-            self,
-            unit=starts.cumsum() - 1,
-            age=self.age[rows],
-            reading=self.reading[rows],
-            limit=self.limit[kept],
-            start=self.start[kept],
-            pace=self.pace[kept],
-            failed_at=self.failed_at[kept],
-        )
+        kept, unit = self.renumbered(rows)
+        of_units = {name: getattr(self, name)[kept] for name in ("limit", "start", "pace", "failed_at")}
+        return replace(self, unit=unit, age=self.age[rows], reading=self.reading[rows], **of_units)
 
     def select(self, units: Array) -> Self:
         """The units where the mask is true."""

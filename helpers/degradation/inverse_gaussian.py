@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array, Numbers, Rng
 from helpers.degradation.transition import Increment
 
 
@@ -24,7 +24,7 @@ class InverseGaussian(Increment):
         direct, reflected = self._cdf_terms(x)
         return (x - self.mean) * direct + (x + self.mean) * reflected
 
-    def sample(self, rng: np.random.Generator) -> Array:
+    def sample(self, rng: Rng) -> Array:
         return rng.wald(self.mean, self.shape)
 
     def _cdf_terms(self, x: Numbers) -> tuple[Array, Array]:

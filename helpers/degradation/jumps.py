@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array, Numbers, Rng
+from helpers.checks import Positive, checked
 from helpers.degradation.gamma import Gamma
 from helpers.degradation.transition import Increment
-from helpers.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Mixture(Increment):
     def reached_on_the_way(self, gap: Numbers, gap_after: Numbers) -> Numbers:
         return self.steady.reached_on_the_way(gap, gap_after)
 
-    def sample(self, rng: np.random.Generator) -> Array:
+    def sample(self, rng: Rng) -> Array:
         jumps = rng.random(np.shape(self.mean)) < self.chance
         return np.where(jumps, self.jumped.sample(rng), self.steady.sample(rng))
 
@@ -53,14 +53,11 @@ class Mixture(Increment):
         return np.logaddexp(np.log1p(-self.chance) + steady, np.log(self.chance) + of_jump)
 
 
+@checked
 @dataclass(frozen=True)
 class Jumps:
-    frequency: float  # per unit of time
-    size: float  # on average
-
-    def __post_init__(self) -> None:
-        if not (self.frequency > 0 and self.size > 0):
-            raise InputError("The frequency and the size of jumps must be above zero.")
+    frequency: Positive  # per unit of time
+    size: Positive  # on average
 
     def added_to(self, steady: Increment, dt: Numbers) -> Mixture:
         """A step with one jump or more is taken as gamma, with the right mean and variance."""
@@ -68,8 +65,7 @@ class Jumps:
         chance = np.minimum(-np.expm1(-expected), 1 - 1e-12)
         count = expected / chance  # the mean number, if there are any
         count_variance = count * (1 + expected - count)
-        jumped = Gamma(
-            steady.mean + count * self.size, steady.variance + (count + count_variance) * self.size**2
-        )
+        added_variance = (count + count_variance) * self.size**2
+        jumped = Gamma(steady.mean + count * self.size, steady.variance + added_variance)
         mean, variance = steady.mean + expected * self.size, steady.variance + 2 * expected * self.size**2
         return Mixture(mean, variance, chance, steady, jumped)

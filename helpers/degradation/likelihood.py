@@ -46,9 +46,8 @@ def log_likelihoods(process: WearProcess, histories: Histories, guesses: Guesses
     means, shares = (each[:, None] for each in process.rate_classes)
     z = (log_rate - np.log(means)) / process.rate_spread + process.rate_spread / 2
     by_kind = log_integral(_given_rate(process, histories, guesses.level, rates) - z**2 / 2)
-    return np.logaddexp.reduce(
-        by_kind + np.log(shares * guesses.width / (process.rate_spread * np.sqrt(2 * np.pi)))
-    )
+    weights = shares * guesses.width / (process.rate_spread * np.sqrt(2 * np.pi))
+    return np.logaddexp.reduce(by_kind + np.log(weights))
 
 
 def gauge_step(change: Array) -> float:

@@ -16,24 +16,21 @@ from typing import Self
 import numpy as np
 
 from helpers.arrays import Array, Numbers
+from helpers.checks import Positive, Share, checked
 from helpers.degradation.families import FAMILIES
 from helpers.degradation.hazard import Hazard
 from helpers.degradation.jumps import Jumps
 from helpers.degradation.transition import Increment, Transition
 from helpers.degradation.wiener import Normal
-from helpers.errors import InputError
 
 
+@checked
 @dataclass(frozen=True)
 class FastUnits:
     """A share of the fleet that wears `factor` times as fast as the rest."""
 
-    share: float
-    factor: float
-
-    def __post_init__(self) -> None:
-        if not (0 <= self.share <= 1 and self.factor > 0):
-            raise InputError("The share of fast units lies between 0 and 1, and their factor above 0.")
+    share: Share
+    factor: Positive
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,9 +94,8 @@ class WeightedRegression(GPy.models.GPRegression):
         self._log_marginal_likelihood = between_bins - (merged * np.log(2 * np.pi * noise) + misfit) / 2
 
         by_covariance = self.grad_dict["dL_dK"]
-        self.likelihood.update_gradients(
-            np.diag(by_covariance) @ (1 / weight) + (misfit - merged) / noise / 2
-        )
+        by_noise = np.diag(by_covariance) @ (1 / weight) + (misfit - merged) / noise / 2
+        self.likelihood.update_gradients(by_noise)
         self.kern.update_gradients_full(by_covariance, self.X)
         if self.mean_function is not None:
             self.mean_function.update_gradients(self.grad_dict["dL_dm"], self.X)
@@ -188,11 +187,8 @@ def _kernel(choice: Any, x: Array, half_range: Array, height: float) -> Any:
             continue
         part, untouched = parameter._parent_, (parameter.values == 1).all()
         parameter.unconstrain()
-        if (
-            untouched
-            and isinstance(part, GPy.kern.src.stationary.Stationary)
-            and parameter is part.lengthscale
-        ):
+        stationary = isinstance(part, GPy.kern.src.stationary.Stationary)
+        if untouched and stationary and parameter is part.lengthscale:
             parameter[:] = 0.6 * half_range
             for i, reach in enumerate(half_range):
                 parameter[[i]].constrain_bounded(*np.multiply(LENGTH_SCALES, reach), warning=False)

@@ -53,9 +53,8 @@ class Exposure:
         rows = np.flatnonzero((dt > 0) & within & watched)
         at, unit = belief[rows], histories.unit[rows]
         growth = process.increment(at.level - at.origin, dt[rows], at.rate).mean
-        return cls(
-            unit, at.age, dt[rows], at.level, growth, fatal[rows], worn_out[unit[fatal[rows]]], len(last)
-        )
+        dt, fatal = dt[rows], fatal[rows]
+        return cls(unit, at.age, dt, at.level, growth, fatal, worn_out[unit[fatal]], len(histories))
 
     def log_likelihoods(self, hazard: Hazard) -> Array:
         terms = -hazard.cumulative(self.age, self.dt, self.level, self.growth)
@@ -76,9 +75,8 @@ class Exposure:
         # A hazard that fell with wear would make a worse reading look safer.
         steepness = np.clip(10 * values.get("steepness", 0), 0, 60)
         log_scale = np.clip((steepness + np.log(shape) - values["log_height"]) / shape, -300, 300)
-        return Hazard(
-            float(age * np.exp(log_scale)), float(shape), float(steepness / max(abs(level), 1e-300))
-        )
+        slope = steepness / max(abs(level), 1e-300)
+        return Hazard(float(age * np.exp(log_scale)), float(shape), float(slope))
 
 
 @dataclass(frozen=True, eq=False)

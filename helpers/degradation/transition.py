@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array, Numbers, Rng
 from helpers.degradation.hazard import Hazard
 
 HERMITE = {count: np.polynomial.hermite_e.hermegauss(count) for count in (3, 5)}  # nodes and weights
@@ -36,7 +36,7 @@ class Increment(ABC):
         """E[max(x - increment, 0)], the integral of the cdf. It gives exact weights on a grid."""
 
     @abstractmethod
-    def sample(self, rng: np.random.Generator) -> Array: ...
+    def sample(self, rng: Rng) -> Array: ...
 
     def reaches(self, gap: Numbers) -> Array:
         """The chance of being `gap` above the start at any moment of the step."""
@@ -105,7 +105,7 @@ class Transition(ABC):
         means, shares = self.rate_classes
         return np.outer(means, lognormal(self.rate_spread, z)).ravel(), np.outer(shares, weights).ravel()
 
-    def sample_rates(self, units: int, rng: np.random.Generator) -> Array:
+    def sample_rates(self, units: int, rng: Rng) -> Array:
         means, shares = self.rate_classes
         rates = lognormal(self.rate_spread, rng.standard_normal(units))
         return rates * rng.choice(means, units, p=shares) if len(means) > 1 else rates
@@ -121,7 +121,7 @@ class Transition(ABC):
         steps: int,
         *,
         dt: float = 1.0,
-        seed: int | np.random.Generator = 0,
+        seed: int | Rng = 0,
         start: Numbers = 0.0,
     ) -> Array:
         """True levels, with shape (units, steps + 1)."""
@@ -155,11 +155,8 @@ def _shaped(increment: Callable[..., Increment]) -> Callable[..., Increment]:
         column = np.ndim(increment(self, np.zeros(1), 1.0, 1.0).mean) == 2
         step = increment(self, levels.astype(float), *(each[:, None] if column else each for each in others))
 
-        def as_asked(moment: Array) -> Array:
-            return np.broadcast_to(np.ravel(moment), levels.shape).reshape(
-                np.broadcast(level, dt, rate).shape
-            )
-
-        return replace(step, mean=as_asked(step.mean), variance=as_asked(step.variance))
+        flat = (np.broadcast_to(np.ravel(each), levels.shape) for each in (step.mean, step.variance))
+        mean, variance = (each.reshape(np.broadcast(level, dt, rate).shape) for each in flat)
+        return replace(step, mean=mean, variance=variance)
 
     return shaped

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array, Numbers, Rng
+from helpers.checks import Positive, checked
 from helpers.degradation.transition import Increment, Transition
-from helpers.errors import InputError
 
 
 class Normal(Increment):
@@ -24,14 +24,13 @@ class Normal(Increment):
     def shortfall(self, x: Numbers) -> Array:
         return (x - self.mean) * self.cdf(x) + self.variance * np.exp(self.logpdf(x))
 
-    def sample(self, rng: np.random.Generator) -> Array:
+    def sample(self, rng: Rng) -> Array:
         return rng.normal(self.mean, np.sqrt(self.variance))
 
     def reaches(self, gap: Numbers) -> Array:
         # The reflection principle, in logarithms because the two factors overflow and underflow.
-        came_back = 2 * self.mean * gap / self.variance + log_ndtr(
-            -(gap + self.mean) / np.sqrt(self.variance)
-        )
+        mirrored = log_ndtr(-(gap + self.mean) / np.sqrt(self.variance))
+        came_back = 2 * self.mean * gap / self.variance + mirrored
         return np.minimum(1 - self.cdf(gap) + np.exp(came_back), 1)
 
     def reached_on_the_way(self, gap: Numbers, gap_after: Numbers) -> Array:
@@ -46,16 +45,13 @@ class Normal(Increment):
         return np.minimum(1 - Normal(self.mean, self.variance + blur).cdf(gap) + sharp * came_back, 1)
 
 
+@checked
 @dataclass(frozen=True)
 class Wiener(Transition):
     """Increments are N(drift dt, sigma² dt) at every level."""
 
-    drift: float
-    sigma: float
-
-    def __post_init__(self) -> None:
-        if not (0 < self.drift < np.inf and 0 < self.sigma < np.inf):
-            raise InputError("The drift and sigma of a Wiener process must be positive.")
+    drift: Positive
+    sigma: Positive
 
     def increment(self, level: Numbers, dt: Numbers = 1.0, rate: Numbers = 1.0) -> Normal:
         span = dt * np.ones_like(level, dtype=float)

@@ -22,38 +22,6 @@ from helpers.inspection.simulator import (
 )
 from helpers.inspection.training import Training, WeakAgentWarning, train
 
-__all__ = [
-    "INSPECT",
-    "NOTHING",
-    "POLICIES",
-    "PRESETS",
-    "REPAIR",
-    "REPAIR_AND_INSPECT",
-    "SETUPS",
-    "Agent",
-    "Corrective",
-    "CostSurface",
-    "Episode",
-    "Estimate",
-    "Model",
-    "OtherModelWarning",
-    "Outcome",
-    "Periodic",
-    "Policy",
-    "Settings",
-    "Training",
-    "WeakAgentWarning",
-    "as_policy",
-    "compare",
-    "demonstrate",
-    "free_inspection",
-    "load_policy",
-    "search_periodic",
-    "simulate",
-    "trace",
-    "train",
-]
-
 # The environment checks its own actions and the order of calls, so it can skip two wrappers in every step.
 gymnasium.register(
     "Inspection-v0",

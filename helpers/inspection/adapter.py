@@ -1,16 +1,17 @@
 """Any stable-baselines3 model as a policy for the simulator."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
 from helpers.arrays import Array
+from helpers.checks import Count, checked
 from helpers.errors import InputError
-from helpers.inspection.model import Model, require_count
+from helpers.inspection.model import Model
 from helpers.inspection.observations import Feature, Observation, Observer, features_of
+
+SETUP = ("features", "period", "model")  # the attributes of our environment that a policy must match
 
 
 def as_policy(
@@ -30,13 +31,10 @@ def as_policy(
         raise InputError("as_policy needs a stable-baselines3 model that chooses among the four actions.")
     env = sb3_model.get_env()
     own_features, own_period, trained_on = "Z3", 1, None
-    if env is not None and all(env.has_attr(name) for name in ("features", "period", "model")):
-        own_features, own_period, trained_on = (
-            env.get_attr(name, 0)[0] for name in ("features", "period", "model")
-        )
+    if env is not None and all(env.has_attr(name) for name in SETUP):
+        own_features, own_period, trained_on = (env.get_attr(name, 0)[0] for name in SETUP)
     features = features_of(own_features if observation is None else observation)
     period = own_period if period is None else period
-    require_count("period", period)
     if sb3_model.observation_space.shape != (len(features),):
         raise InputError(
             f"The model takes observations of shape {sb3_model.observation_space.shape}, but this "
@@ -46,20 +44,15 @@ def as_policy(
     return _Adapter(sb3_model, features, period, sampled, normaliser, trained_on)
 
 
+@checked
 @dataclass(eq=False)
 class _Adapter(Observer):
     sb3_model: Any
     features: tuple[Feature, ...]
-    period: int
+    period: Count
     sampled: bool
     normaliser: Any
     trained_on: Model | None
-
-    def __post_init__(self) -> None:
-        self.reseed(0)
-
-    def reseed(self, seed: int | Sequence[int]) -> None:
-        self._rng = np.random.default_rng(seed)
 
     def reset(self, n: int) -> None:
         super().reset(n)

@@ -52,14 +52,10 @@ class Agent(Observer):
             width = bias.size
         if not self.layers or width != 4:
             raise InputError("The last layer must have one output for each of the four actions.")
-        self.reseed(0)
+        super().__post_init__()
 
     def __repr__(self) -> str:
         return f"Agent(features={self.features}, period={self.period}, sampled={self.sampled})"
-
-    def reseed(self, seed: int | Sequence[int]) -> None:
-        """Restart the stream of sampled actions. `reset` does not, so that new episodes get new draws."""
-        self._rng = np.random.default_rng(seed)
 
     def reset(self, n: int) -> None:
         super().reset(n)
@@ -102,10 +98,14 @@ class Agent(Observer):
                 "An agent with features of your own cannot be saved, since an agent file holds no code. "
                 "Train with stable-baselines3, save its model, and score that with as_policy."
             )
-        fields = {name: getattr(self, name) for name in _AgentFile.model_fields if hasattr(self, name)}
+        fields = {name: value for name, value in vars(self).items() if name in _AgentFile.model_fields}
         model = self.trained_on and {name: float(value) for name, value in vars(self.trained_on).items()}
+        fields |= {
+            "layers": [each._asdict() for each in self.layers],
+            "lstm": self.lstm and self.lstm._asdict(),
+        }
         file = {"format": "wearbook-agent", "version": 2, **fields, "model": model}
-        return json.dumps(_plain(file), separators=(",", ":"), allow_nan=False)
+        return json.dumps(file, separators=(",", ":"), allow_nan=False, default=_shortest)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Agent":
@@ -131,17 +131,9 @@ class Agent(Observer):
             raise InputError(f"Cannot load the agent in {path}: {error}") from None
 
 
-def _plain(value: Any) -> Any:
-    """Layers as objects, and arrays as the shortest decimals that give back the same 32-bit numbers."""
-    if isinstance(value, Layer):
-        return _plain(value._asdict())
-    if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, np.ndarray):
-        return value.astype(np.float32).astype(str).astype(float).tolist()
-    return value.item() if isinstance(value, np.generic) else value
+def _shortest(values: Array) -> Any:
+    """The shortest decimals that give back the same 32-bit numbers."""
+    return (values.astype(str).astype(float) if values.dtype == np.float32 else values).tolist()
 
 
 def _array(values: list[Any]) -> Array:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from helpers.arrays import Array
+from helpers.checks import Count, NonNegative, Several, checked
 from helpers.errors import InputError
 from helpers.inspection.model import (
     INSPECT,
@@ -15,8 +16,6 @@ from helpers.inspection.model import (
     Fleet,
     Model,
     Wear,
-    require_count,
-    require_number,
 )
 from helpers.inspection.simulator import Outcome, batches, simulate
 
@@ -31,16 +30,13 @@ class Corrective:
         return np.zeros(len(reading), dtype=int)
 
 
+@checked
 @dataclass(frozen=True)
 class Periodic:
     """Inspect in every `interval`-th step. Repair in the step after a reading of `threshold` or more."""
 
-    interval: int  # in steps, not in time
-    threshold: float
-
-    def __post_init__(self) -> None:
-        require_count("interval", self.interval)
-        require_number("threshold", self.threshold)
+    interval: Count  # in steps, not in time
+    threshold: NonNegative
 
     def reset(self, n: int) -> None:
         """It has nothing to remember."""
@@ -74,12 +70,13 @@ class CostSurface:
         return Periodic(int(self.intervals[row]), float(self.thresholds[column]))
 
 
+@checked
 def search_periodic(
     intervals: Iterable[int],
     thresholds: Iterable[float],
     model: Model = PAPER_MODEL,
     *,
-    episodes: int = 2000,
+    episodes: Several = 2000,
     seed: int = 0,
 ) -> CostSurface:
     """Try every pair on the same episodes. Each cost equals that from `simulate` with this seed."""
@@ -87,7 +84,6 @@ def search_periodic(
     rules = [Periodic(interval, threshold) for interval in rows for threshold in columns]
     if not rules:
         raise InputError("The search needs at least one interval and one threshold.")
-    require_count("episodes", episodes, least=2)
     moments = np.zeros((2, len(rules)))
     for batch in batches(model, episodes):
         wear = Wear(model, batch, seed, reuse=True)
@@ -117,9 +113,8 @@ def _costs(rule: Periodic, fleet: Fleet) -> Array:
     """Visit only the steps where the rule can act: each inspection and the step after it."""
     steps = fleet.model.steps
     reading, failed = np.full(fleet.size, np.nan), np.zeros(fleet.size, dtype=bool)
-    for step in sorted(
-        {*range(rule.interval - 1, steps, rule.interval), *range(rule.interval, steps, rule.interval)}
-    ):
+    inspections = range(rule.interval - 1, steps, rule.interval)
+    for step in sorted({*inspections, *range(rule.interval, steps, rule.interval)}):
         fleet.wait(step - fleet.step)
         reading, failed = fleet.act(rule.act(step, reading, failed))
     fleet.wait(steps - fleet.step)

@@ -8,15 +8,16 @@ import math
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from helpers.arrays import Array
+from helpers.checks import Count, checked
 from helpers.errors import InputError
-from helpers.inspection.model import INSPECT, PAPER_MODEL, REPAIR, Model, require_count
+from helpers.inspection.model import INSPECT, PAPER_MODEL, REPAIR, Model
 from helpers.inspection.observations import Feature, Log, Observation, features_of, functions_of
 
 UNBOUNDED = -1e38, 1e38  # for a user's own feature; the checkers object to infinity
@@ -34,16 +35,14 @@ class InspectionEnv(gymnasium.Env):
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 30}
 
+    @checked
     def __init__(
         self,
         observation: Observation = "Z3",
         model: Model = PAPER_MODEL,
-        period: int = 1,
-        render_mode: str | None = None,
+        period: Count = 1,
+        render_mode: Literal[None, "ansi", "rgb_array"] = None,
     ) -> None:
-        require_count("period", period)
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise InputError(f"render_mode must be None, 'ansi' or 'rgb_array', not {render_mode!r}.")
         self.features, self.model, self.period = features_of(observation), model, period
         self.render_mode = render_mode
         self.action_space = spaces.Discrete(4)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from helpers.arrays import Array
-from helpers.inspection.model import NOTHING, PAPER_MODEL, REPAIR, Model, Wear, require_count
+from helpers.arrays import Array, Rng
+from helpers.checks import Whole, checked
+from helpers.inspection.model import NOTHING, PAPER_MODEL, REPAIR, Model, Wear
 from helpers.inspection.observations import Feature, Log, Observation, features_of, functions_of
 from helpers.inspection.simulator import Policy, batches, run
 
@@ -35,16 +36,16 @@ class Examples:
         return (now * np.eye(4)[self.actions] + (1 - now) * np.eye(4)[NOTHING]).astype(np.float32)
 
 
+@checked
 def demonstrate(
     teacher: Policy,
     observation: Observation = "history",
     model: Model = PAPER_MODEL,
     *,
     episodes: int = 10_000,
-    seed: int = SEED,
+    seed: Whole = SEED,
 ) -> Examples:
     """Watch a teacher, such as the planner, and note the features of the log beside what it did."""
-    require_count("seed", seed, least=0)
     features = features_of(observation)
     watcher = _Watcher(teacher, features, model.steps, np.random.default_rng([seed, 5]))
     for batch in batches(model, episodes):
@@ -56,9 +57,7 @@ def demonstrate(
 class _Watcher:
     """Acts as the teacher does, and keeps a log of each episode from which to make examples."""
 
-    def __init__(
-        self, teacher: Policy, features: tuple[Feature, ...], steps: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, teacher: Policy, features: tuple[Feature, ...], steps: int, rng: Rng) -> None:
         self.teacher, self.functions, self.steps, self.rng = teacher, functions_of(features), steps, rng
         self.rows: list[Array] = []  # the action, the steps overdue, and the features
 

@@ -12,39 +12,35 @@ A failure resets the damage and the age. A repair leaves the age alone.
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from numbers import Integral, Real
 
 import numpy as np
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng
+from helpers.checks import NonNegative, Positive, Share, Whole, checked
 from helpers.errors import InputError
 
 NOTHING, INSPECT, REPAIR, REPAIR_AND_INSPECT = range(4)  # bit 0 inspects, bit 1 repairs
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Model:
     """Table 1 of the paper. The default prior on `a` is the one in the authors' code."""
 
-    scale_median: float = 0.002 / math.sqrt(1.25)  # of a
-    scale_log_sd: float = math.log(1.25)  # standard deviation of ln a
-    exponent: float = 2.0  # b
-    rate: float = 10.0  # lambda
-    limit: float = 25.0  # d_crit
-    repair_effect: float = 0.5  # r_e, the share of the damage that a repair leaves
-    horizon: float = 200.0  # T
-    time_step: float = 0.1
-    inspection_cost: float = 5.0
-    repair_cost: float = 50.0
-    failure_cost: float = 1500.0
-    reading_sd: float = 0.0  # Gaussian error of an inspection; the paper has none
+    scale_median: Positive = 0.002 / math.sqrt(1.25)  # of a
+    scale_log_sd: NonNegative = math.log(1.25)  # standard deviation of ln a
+    exponent: Positive = 2.0  # b
+    rate: Positive = 10.0  # lambda
+    limit: Positive = 25.0  # d_crit
+    repair_effect: Share = 0.5  # r_e, the share of the damage that a repair leaves
+    horizon: Positive = 200.0  # T
+    time_step: Positive = 0.1
+    inspection_cost: NonNegative = 5.0
+    repair_cost: NonNegative = 50.0
+    failure_cost: NonNegative = 1500.0
+    reading_sd: NonNegative = 0.0  # Gaussian error of an inspection; the paper has none
 
     def __post_init__(self) -> None:
-        positive = {"scale_median", "exponent", "rate", "limit", "horizon", "time_step"}
-        for name, value in vars(self).items():
-            require_number(name, value, positive=name in positive)
-        if self.repair_effect > 1:
-            raise InputError(f"repair_effect is the share of damage left, 0 to 1, not {self.repair_effect}.")
         if self.exponent * math.log10(self.horizon) > 100:
             raise InputError(f"exponent ({self.exponent}) is too large: the wear would overflow.")
         if not math.isclose(self.steps * self.time_step, self.horizon):
@@ -55,14 +51,13 @@ class Model:
         """The number of steps in an episode."""
         return round(self.horizon / self.time_step)
 
-    def draw_path(self, scale: float, rng: np.random.Generator) -> Array:
+    def draw_path(self, scale: float, rng: Rng) -> Array:
         """The damage of a unit that is never repaired, at ages 0 to `steps`."""
         return rng.standard_gamma(scale * _shapes(self)).cumsum() / self.rate
 
-    def with_prior(self, *, mean: float, sd: float) -> "Model":
+    @checked
+    def with_prior(self, *, mean: Positive, sd: NonNegative) -> "Model":
         """The same model, where `a` itself has this mean and standard deviation."""
-        require_number("mean", mean, positive=True)
-        require_number("sd", sd)
         ratio = 1 + (sd / mean) ** 2
         return replace(self, scale_median=mean / math.sqrt(ratio), scale_log_sd=math.sqrt(math.log(ratio)))
 
@@ -74,6 +69,7 @@ def _shapes(model: Model) -> Array:
     return model.rate * np.diff(ages**model.exponent, prepend=0.0)
 
 
+@checked
 class Wear:
     """Everything random in some numbered episodes, fixed by the seed before any policy acts.
 
@@ -81,8 +77,7 @@ class Wear:
     under every policy, whenever the first one failed and whatever happened in other episodes.
     """
 
-    def __init__(self, model: Model, episodes: range, seed: int, *, reuse: bool = False) -> None:
-        require_count("seed", seed, least=0)
+    def __init__(self, model: Model, episodes: range, seed: Whole, *, reuse: bool = False) -> None:
         self.model, self.episodes, self.seed = model, episodes, seed
         self.scale = model.scale_median * np.exp(model.scale_log_sd * self._normals(1))
         self._kept: dict[tuple[int, int], Array] = {}
@@ -164,19 +159,6 @@ class Fleet:
             self.failures[index] += 1
             self.renewed[index], self._removed[index] = step, 0.0
             worn[step:] = self.wear.path(index, int(self.failures[index]))[: worn.size - step]
-
-
-def require_number(name: str, value: object, *, positive: bool = False) -> None:
-    """Refuse anything but a finite number that is at least zero, or above it."""
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and value == 0):
-        bound = "above 0" if positive else "of 0 or more"
-        raise InputError(f"{name} must be a finite number {bound}, not {value!r}.")
-
-
-def require_count(name: str, value: object, *, least: int = 1) -> None:
-    """Refuse anything but a whole number of at least `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
 PAPER_MODEL = Model()

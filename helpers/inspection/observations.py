@@ -162,6 +162,13 @@ class Observer:
     features: tuple[Feature, ...]
     period: int
 
+    def __post_init__(self) -> None:
+        self.reseed(0)
+
+    def reseed(self, seed: int | Sequence[int]) -> None:
+        """Restart the stream of sampled actions. `reset` does not, so that new episodes get new draws."""
+        self._rng = np.random.default_rng(seed)
+
     def decide(self, observations: Array) -> Array:
         """An action for each row of features."""
         raise NotImplementedError

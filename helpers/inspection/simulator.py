@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from helpers.arrays import Array
+from helpers.checks import Count, Whole, checked
 from helpers.errors import InputError
-from helpers.inspection.model import PAPER_MODEL, Fleet, Model, Wear, require_count
+from helpers.inspection.model import PAPER_MODEL, Fleet, Model, Wear
 
 BATCH_STEPS = 10_000_000  # episodes times steps held at once: 80 MB
 
@@ -53,11 +54,6 @@ class Outcome:
     inspections: Array
     repairs: Array
     failures: Array
-
-    @classmethod
-    def of(cls, fleet: Fleet) -> "Outcome":
-        counts = fleet.inspections, fleet.repairs, fleet.failures
-        return cls(fleet.model, fleet.wear.seed, fleet.wear.scale, fleet.cost, *counts)
 
     @property
     def cost(self) -> Estimate:
@@ -119,23 +115,18 @@ def compare(
     """`simulate` for each policy, drawing the wear only once."""
     for policy in policies.values():
         _warn_of_other_model(policy, model)
-    parts: dict[str, list[Outcome]] = {name: [] for name in policies}
+    parts: dict[str, list[list[Array]]] = {name: [] for name in policies}
     for batch in batches(model, episodes):
         wear = Wear(model, batch, seed, reuse=len(policies) > 1)
         for name, policy in policies.items():
-            parts[name].append(run(policy, wear))
-    fields = "scale", "costs", "inspections", "repairs", "failures"
-    return {
-        name: Outcome(
-            model, seed, *(np.concatenate([getattr(part, each) for part in found]) for each in fields)
-        )
-        for name, found in parts.items()
-    }
+            parts[name].append(_columns(policy, wear))
+    joined = {name: map(np.concatenate, zip(*batched, strict=True)) for name, batched in parts.items()}
+    return {name: Outcome(model, seed, *columns) for name, columns in joined.items()}
 
 
-def trace(policy: Policy, model: Model = PAPER_MODEL, *, episode: int = 0, seed: int = 0) -> Episode:
+@checked
+def trace(policy: Policy, model: Model = PAPER_MODEL, *, episode: Whole = 0, seed: int = 0) -> Episode:
     """Follow one episode step by step. Its wear is that of the same episode in `simulate`."""
-    require_count("episode", episode, least=0)
     _warn_of_other_model(policy, model)
     fleet = Fleet(Wear(model, range(episode, episode + 1), seed))
     steps = [(fleet.damage, *(each.copy() for each in seen)) for seen in _play(policy, fleet)]
@@ -145,15 +136,19 @@ def trace(policy: Policy, model: Model = PAPER_MODEL, *, episode: int = 0, seed:
 
 def run(policy: Policy, wear: Wear) -> Outcome:
     """Run a policy on wear already drawn."""
+    return Outcome(wear.model, wear.seed, *_columns(policy, wear))
+
+
+def _columns(policy: Policy, wear: Wear) -> list[Array]:
     fleet = Fleet(wear)
     for _ in _play(policy, fleet):
         pass
-    return Outcome.of(fleet)
+    return [wear.scale, fleet.cost, fleet.inspections, fleet.repairs, fleet.failures]
 
 
-def batches(model: Model, episodes: int) -> list[range]:
+@checked
+def batches(model: Model, episodes: Count) -> list[range]:
     """The episodes' numbers, in groups small enough to hold in memory."""
-    require_count("episodes", episodes)
     size = max(1, BATCH_STEPS // model.steps)
     return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
@@ -167,7 +162,7 @@ def _warn_of_other_model(policy: Policy, model: Model) -> None:
             if before != getattr(model, name)
         ]
         message = f"This agent was trained on another model: {'; '.join(changes)}. Train one for this model."
-        warnings.warn(message, OtherModelWarning, stacklevel=3)
+        warnings.warn(message, OtherModelWarning, stacklevel=4)
 
 
 def _play(policy: Policy, fleet: Fleet) -> Iterator[tuple[Array, Array, Array]]:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from helpers.checks import Whole, checked
 from helpers.errors import InputError
 from helpers.inspection.agent import Agent
 from helpers.inspection.baselines import simple_rules
 from helpers.inspection.imitation import Examples
-from helpers.inspection.model import PAPER_MODEL, Model, Wear, require_count
+from helpers.inspection.model import PAPER_MODEL, Model, Wear
 from helpers.inspection.observations import Feature, Observation, features_of
 from helpers.inspection.presets import PRESETS, Settings
 from helpers.inspection.simulator import Estimate, compare, run
@@ -63,13 +64,14 @@ class Training:
     verdict: Verdict
 
 
+@checked
 def train(
     observation: Observation = "Z3",
     preset: str | Settings = "fast",
     model: Model = PAPER_MODEL,
     *,
     examples: Examples | None = None,
-    seed: int = 0,
+    seed: Whole = 0,
     progress: bool = True,
 ) -> Training:
     """Train on a setup ("Z1" to "Z4", "history") or a list of features, with a progress bar on stderr.
@@ -78,7 +80,6 @@ def train(
     better than doing nothing or than a tuned periodic rule.
     """
     features, settings = features_of(observation), _settings_of(preset)
-    require_count("seed", seed, least=0)
     if examples is not None and (examples.features != features or settings.lstm):
         raise InputError("Imitation needs examples of the same observation, and a network without an LSTM.")
     if examples is None and preset == "imitation":
@@ -102,7 +103,7 @@ def train(
     verdict = judge(agent, model, max(2, settings.validation_episodes))
     if not verdict.better:
         advice = 'Try a richer observation such as "history", or copy the planner first: see demonstrate.'
-        warnings.warn(f"{verdict} {advice}", WeakAgentWarning, stacklevel=2)
+        warnings.warn(f"{verdict} {advice}", WeakAgentWarning, stacklevel=3)
     copy = None if examples is None else kept[0]
     return Training(agent, greedy, sampled, copy, checkpoints, curve, verdict)
 

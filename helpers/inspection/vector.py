@@ -9,9 +9,10 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from helpers.arrays import Array
+from helpers.checks import Count, checked
 from helpers.errors import InputError
 from helpers.inspection.environment import InspectionEnv
-from helpers.inspection.model import PAPER_MODEL, Model, require_count
+from helpers.inspection.model import PAPER_MODEL, Model
 from helpers.inspection.observations import Observation
 
 
@@ -22,17 +23,17 @@ class InspectionVecEnv(DummyVecEnv):
     wrappers and deep copies, which would take most of the time.
     """
 
+    @checked
     def __init__(
         self,
-        n: int,
+        n: Count,
         observation: Observation = "Z3",
         model: Model = PAPER_MODEL,
         *,
         period: int = 1,
         seed: int = 0,
-        render_mode: str | None = None,
+        render_mode: Any = None,
     ) -> None:
-        require_count("n", n)
         super().__init__([partial(InspectionEnv, observation, model, period, render_mode)] * n)
         self.costs: list[float] = []  # of every finished episode
         self._began = time.time()

@@ -4,5 +4,3 @@ from helpers.planning.advice import advise
 from helpers.planning.budget import forecast
 from helpers.planning.make import example_plan, plan
 from helpers.planning.result import Plan, load_plan
-
-__all__ = ["Plan", "advise", "example_plan", "forecast", "load_plan", "plan"]

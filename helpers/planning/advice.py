@@ -7,35 +7,30 @@ import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
+from helpers.checks import checked_flags
+from helpers.data.files.reader import Readable
 from helpers.degradation.life import expected_after, failure_chance, first_time, remaining_life
-from helpers.planning.present import Batch, Date, Service, Table, dates_after
-from helpers.planning.result import Plan, load_plan
+from helpers.planning.present import Batch, Date, Service, Usage, dates_after
+from helpers.planning.result import Plan
 from helpers.planning.selection import SHARES
-from helpers.planning.spelling import percent
 from helpers.replacement.rules import AgeRule, HistoryRule, at_usual_limit
+from helpers.spelling import percent
 
 GRACE = 0.05  # of a wait, by which an inspection may be late
 ALARMING = 0.5  # a chance of failure at which a rule that ignores readings should not be trusted blindly
 
 
+@checked_flags
 def advise(
-    plan: Plan | str | Path,
-    readings: Table,
-    *,
-    as_of: Date = None,
-    usage: float | str | None = None,
-    **reader: Any,
+    plan: Plan | str | Path, readings: Readable, *, as_of: Date = None, usage: Usage = None, **reader: Any
 ) -> pd.DataFrame:
     """One row a unit, most urgent first. `reader` goes to `read_readings`; `attrs["notes"]` holds its notes.
 
     Times count from each unit's last reading. The remaining life is a median with a 90% interval.
     """
-    plan = plan if isinstance(plan, Plan) else load_plan(plan)
     service = Service.of(plan, readings, as_of, usage, **reader)
-    log = service.log
-    rows = (
-        pd.concat([_judge(plan, batch) for batch in service.batches()]).sort_index().set_axis(log.units.index)
-    )
+    plan, log = service.plan, service.log
+    rows = pd.concat(map(_judge, service.batches())).sort_index().set_axis(log.units.index)
 
     doubt = log.units["doubt"]
     reason = doubt.where(doubt != "", rows["reason"])
@@ -67,18 +62,18 @@ def advise(
     )
     if plan.groups:
         table["group"] = log.units["group"]
-    if service.as_of is not None and not np.isnan(service.per_day).all():
+    if service.has_calendar:
         times = {
-            "inspection_date": inspect_in,
-            "order_date": order_in,
-            "replace_date": rows["replace_in"],
-            "failure_date": rows["life"],
+            "inspection": inspect_in,
+            "order": order_in,
+            "replace": rows["replace_in"],
+            "failure": rows["life"],
         }
-        table = table.assign(**{name: service.dates(np.asarray(each)) for name, each in times.items()})
+        for name, each in times.items():
+            table[f"{name}_date"] = service.dates(np.asarray(each))
 
-    urgency = np.select(
-        [rows["failed"], rows["overdue"], action == "replace", action == "inspect"], range(4), 4
-    )
+    pressing = [rows["failed"], rows["overdue"], action == "replace", action == "inspect"]
+    urgency = np.select(pressing, range(4), 4)
     order = np.lexsort((-rows["wear"], rows["life"] - rows["elapsed"], -rows["chance"].round(3), urgency))
     table = table.iloc[order].reset_index(drop=True)
     table.attrs = {
@@ -91,12 +86,12 @@ def advise(
     return table
 
 
-def _judge(plan: Plan, batch: Batch) -> pd.DataFrame:
+def _judge(batch: Batch) -> pd.DataFrame:
     """Each unit by its own history alone."""
     process, rule, problem, belief = batch.process, batch.rule, batch.problem, batch.belief
     due, failed, elapsed = batch.due, batch.failed, batch.elapsed
     wait = rule.wait(belief.age, at_usual_limit(belief, problem), problem)
-    lives = batch.correction.lives(remaining_life(process, belief), batch.outlook.life_error)
+    lives = batch.correction.lives(remaining_life(process, belief), batch.part.outlook.life_error)
 
     order_in = np.where(due, elapsed, np.maximum(_time_until_ordered(batch, wait, lives[1]), elapsed))
     replace_in = order_in + np.where(failed | (rule.kind == "run-to-failure"), 0, problem.lead_time)
@@ -111,21 +106,12 @@ def _judge(plan: Plan, batch: Batch) -> pd.DataFrame:
     lives = np.where(chance >= SHARES[:, None], np.minimum(lives, span), lives) * ~failed
 
     reason = np.full(len(due), "", dtype=object)
-    if rule.kind == "age":
-        for unit in np.flatnonzero(~due & (chance > ALARMING)):
-            reason[unit] = (
-                f"it is wearing faster than the age rule allows for ({percent(chance[unit])} to fail)"
-            )
+    for unit in np.flatnonzero(~due & (chance > ALARMING) & (rule.kind == "age")):
+        reason[unit] = f"it is wearing faster than the age rule allows for ({percent(chance[unit])} to fail)"
     reason[~due & (belief.reading >= belief.limit)] = "its reading is past the limit, which noise may explain"
     reason[overdue & ~due] = "its inspection is overdue, so the reading is too old to act on"
-    columns: dict[str, Any] = {
-        "due": due,
-        "failed": failed,
-        "overdue": overdue,
-        "reason": reason,
-        "chance": chance,
-    }
-    columns |= {"wait": wait if rule.inspects else np.nan, "elapsed": elapsed, "wear": belief.reading}
+    columns = {"due": due, "failed": failed, "overdue": overdue, "reason": reason, "chance": chance}
+    columns |= {"wait": np.where(rule.inspects, wait, np.nan), "elapsed": elapsed, "wear": belief.reading}
     columns |= {"order_in": order_in, "replace_in": replace_in}
     return pd.DataFrame(columns | dict(zip(("low", "life", "high"), lives, strict=True)), index=batch.units)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -10,16 +11,18 @@ from helpers.degradation.histories import Histories
 from helpers.degradation.process import WearProcess
 from helpers.errors import InputError
 from helpers.planning.decision import KINDS, Choices, decide
-from helpers.planning.evidence import Backtest, believed, beyond_chance, replay_rules, share_read
-from helpers.planning.models import DISTANCE, Models
+from helpers.planning.evidence import Backtest, replay_rules
+from helpers.planning.fleet_fit import DISTANCE, FleetFit, Models
 from helpers.planning.options import Options
 from helpers.planning.uncertainty import Draws, draw_errors, interval
 from helpers.replacement.cycles import play
 from helpers.replacement.optimum import Priced
 from helpers.replacement.problem import Problem
-from helpers.replacement.rules import AgeRule, Kind, Rule
+from helpers.replacement.rules import Kind, Rule
 
 TIE = 0.01  # a simpler rule wins unless another saves more than this share
+DOUBT = 0.04  # how wrong a model's comparison of two rules usually is
+CHANCE = 2.0  # standard errors that chance explains
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ class Appraisal:
     @property
     def correction(self) -> float:
         """How far the backtest overrules the model, from 0 to 1."""
-        return beyond_chance(self.surprise, np.hypot(self.error(), 0.01))
+        return _beyond_chance(self.surprise, np.hypot(self.error(), 0.01))
 
     @property
     def cost_rate(self) -> float:
@@ -61,7 +64,7 @@ class Appraisal:
 
     @property
     def failure_chance(self) -> float:
-        model = min(float(self.priced.cycle.failure_chance), 1)
+        model = self.priced.failure_chance
         seen = float(self.backtest.cycles.failure_chance.mean()) if self.backtest else model
         return model + self.correction * (seen - model)
 
@@ -81,9 +84,11 @@ class Appraisal:
         return float(low), float(high)
 
     def against(self, baseline: "Appraisal") -> float:
-        """The log of its cost over a baseline's, on all the evidence."""
+        """The log of its cost over a baseline's. The more exact the backtest, the more it counts."""
         by_model = np.log(self.priced.cost_rate / baseline.priced.cost_rate)
-        return float(by_model + believed(self.surprise - baseline.surprise, self.error(baseline)))
+        surprise, error = self.surprise - baseline.surprise, self.error(baseline)
+        believed = max(DOUBT**2 / (DOUBT**2 + error**2), _beyond_chance(surprise, error))
+        return float(by_model + believed * surprise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,17 +105,10 @@ class Assessment:
 
 
 def assess(
-    models: Models,
-    logs: Histories,
-    folds: Array,
-    problem: Problem,
-    choices: Choices,
-    given: Sequence[Rule],
-    resamples: int,
-    seed: int,
+    fit: FleetFit, models: Models, problem: Problem, choices: Choices, given: Sequence[Rule] = ()
 ) -> Assessment:
-    options, by_interval = decide(models.process, problem, choices, seed)
-    problem = options.problem
+    """For the units that `models` describes. `given` holds rules of the user's own, to compare."""
+    options, by_interval = decide(models.process, problem, choices)
     best = {kind: options.best(kind) for kind in KINDS}
     allowed = [kind for kind in KINDS if np.isfinite(best[kind].cost_rate)]
     if choices.rule not in ("auto", *allowed):
@@ -119,59 +117,39 @@ def assess(
             f"{choices.max_failure_chance:g}. Choose another --rule, or raise --max-failure-chance."
         )
     best["run-to-failure"] = options.price(best["run-to-failure"].rule)  # its cost is shown even under a cap
-    kinds = list(dict.fromkeys(["run-to-failure", *allowed]))
-    priced = [best[kind] for kind in kinds] + [options.periodic.best(problem)] * choices.schedule
-    tuned, rng = len(priced), np.random.default_rng(seed)
-    priced += [_price_given(rule, options) for rule in given]
-    rules = [each.rule for each in priced]
-
-    backtests: Sequence[Backtest | None] = [None] * len(rules)
-    left_out: list[tuple[WearProcess, Histories]] = []
-    if models.left_out:
-        backtests, left_out = replay_rules(
-            logs, folds, models.left_out, options, rules[:tuned], rules[tuned:]
-        )
-    draws = draw_errors(models, options, rules, resamples, rng)
-    trust = share_read(logs, problem.interval) if len(logs.steps) else 1.0
-    appraisals = [
-        Appraisal(each, errors, _simulated_influence(each.rule, options), backtest, trust)
-        for each, errors, backtest in zip(priced, draws.costs.T, backtests, strict=True)
+    best = {kind: each for kind, each in best.items() if np.isfinite(each.cost_rate)}
+    periodic = options.best_periodic if choices.schedule else best["threshold"]
+    own = [
+        options.price_age(float(each.setting)) if each.kind == "age" else options.price(each)
+        for each in given
     ]
+    rules = {each.rule: each not in own for each in (*best.values(), periodic, *own)}
 
-    by_kind = dict(zip(kinds, appraisals, strict=False))
-    favourite = min((by_kind[kind] for kind in allowed), key=lambda each: each.priced.cost_rate)
-    excess = {kind: by_kind[kind].against(favourite) for kind in allowed}
-    simplest = next(kind for kind in allowed if excess[kind] <= min(excess.values()) + TIE)
-    chosen = by_kind[next((kind for kind in allowed if kind == choices.rule), simplest)]
-    periodic = appraisals[tuned - 1] if choices.schedule else by_kind["threshold"]
-    return Assessment(
-        options,
-        by_interval,
-        by_kind,
-        periodic,
-        appraisals[tuned:],
-        by_kind[simplest],
-        chosen,
-        draws,
-        left_out,
-    )
+    logs, folds = fit.to_replay(models.members)
+    backtests, left_out = replay_rules(logs, folds, models.left_out, options, rules)
+    draws = draw_errors(models, options, list(rules), choices.resamples, np.random.default_rng(choices.seed))
+    trust = np.minimum(logs.dt, 1.5 * options.problem.interval).sum() / logs.dt.sum() if len(logs.dt) else 1.0
 
+    @cache
+    def appraised(priced: Priced) -> Appraisal:
+        simulated = _simulated_influence(priced.rule, options)
+        return Appraisal(priced, draws.costs[priced.rule], simulated, backtests.get(priced.rule), trust)
 
-def _price_given(rule: Rule, options: Options) -> Priced:
-    """An age rule is spared its inspections if that is cheaper, and lets no failure run for free."""
-    if not isinstance(rule, AgeRule):
-        return options.price(rule)
-    ways = [options.price(each) for each in options.age_rules(float(rule.setting))]
-    fair = [
-        each
-        for each in ways
-        if each.rule.inspects or options.may_hide(each.cycle.failure_chance, each.cost_rate)
-    ]
-    return min(fair, key=lambda each: each.cost_rate)
+    kinds = {kind: appraised(each) for kind, each in best.items()}
+    favourite = min((kinds[kind] for kind in allowed), key=lambda each: each.priced.cost_rate)
+    excess = {kind: kinds[kind].against(favourite) for kind in allowed}
+    simplest = kinds[next(kind for kind in allowed if excess[kind] <= min(excess.values()) + TIE)]
+    chosen = simplest if choices.rule == "auto" else kinds[choices.rule]
+    fixed, compared = appraised(periodic), [appraised(each) for each in own]
+    return Assessment(options, by_interval, kinds, fixed, compared, simplest, chosen, draws, left_out)
 
 
 def _simulated_influence(rule: Rule, options: Options) -> Array:
     lives = options.lives_for(rule)
     some = lives.select(np.arange(len(lives)) < 1000)
-    influence = play(some, rule, options.problem).influence(options.problem)
-    return np.resize(influence, 1000)
+    return np.resize(play(some, rule, options.problem).influence(options.problem), 1000)
+
+
+def _beyond_chance(difference: float, error: float) -> float:
+    """The share of a difference between backtest and model that chance does not explain."""
+    return 1 - (CHANCE * error / difference) ** 4 if abs(difference) > CHANCE * error else 0.0

@@ -5,61 +5,54 @@ do not shrink to nothing.
 """
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy.special import ndtri
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng
+from helpers.checks import Count, Positive, Whole, checked_flags
+from helpers.data.files.reader import Readable
 from helpers.degradation.belief import UnitBelief
 from helpers.degradation.life import typical_life
 from helpers.degradation.transition import lognormal
 from helpers.errors import InputError
-from helpers.planning.models import DISTANCE
-from helpers.planning.options import LONGEST, MOST_STEPS
-from helpers.planning.present import Batch, Date, Service, Table, dates_after
-from helpers.planning.result import Plan, load_plan
+from helpers.planning.fleet_fit import DISTANCE
+from helpers.planning.options import LONGEST, MOST_SIMULATED
+from helpers.planning.present import Batch, Date, Service, Usage, dates_after
+from helpers.planning.result import Plan
 from helpers.replacement.cycles import Cycle, play
-from helpers.replacement.lives import simulate_lives
+from helpers.replacement.simulator import simulate_lives
 
 FUTURES, FEWEST_FUTURES = 1000, 20
 READINGS = 600_000  # simulated for the units in service; a large fleet gets fewer futures
 SUCCESSORS = 10_000  # simulated cycles, from which the rest are drawn
-MOST_PERIODS, MOST_LIVES = 1000, 100
+MOST_LIVES = 100
 
 
+@checked_flags
 def forecast(
     plan: Plan | str | Path,
-    readings: Table,
+    readings: Readable,
     *,
-    period: float,
-    periods: int,
+    period: Positive,
+    periods: Annotated[Count, Field(le=1000), "a whole number from 1 to 1,000"],
     as_of: Date = None,
-    usage: float | str | None = None,
-    seed: int = 0,
+    usage: Usage = None,
+    seed: Whole = 0,
     **reader: Any,
 ) -> pd.DataFrame:
     """One row a period, with means and 90% intervals. Where there are dates, `period` is in days.
 
     `spares` is the stock that lasts to the end of each period, without restocking, with a chance of 95%.
     """
-    if not (isinstance(period, int | float | np.number) and 0 < period < np.inf):
-        raise InputError(f"--period must be a time above zero, not {period}.")
-    if not (isinstance(periods, Integral) and 1 <= periods <= MOST_PERIODS) or seed < 0:
-        raise InputError(
-            f"--periods is a whole number from 1 to {MOST_PERIODS:,}, and --seed is zero or more."
-        )
-    plan = plan if isinstance(plan, Plan) else load_plan(plan)
     service = Service.of(plan, readings, as_of, usage, **reader)
-    log, per_day = service.log, service.per_day
-    dated = service.as_of is not None and not np.isnan(per_day).all()
-    if dated and np.isnan(per_day).any():
-        log = log.noting(
-            f"{np.isnan(per_day).sum():,} units have no usage, and were given the fleet's median."
-        )
+    plan, log, per_day, dated = service.plan, service.log, service.per_day, service.has_calendar
+    if dated and (unknown := np.isnan(per_day).sum()):
+        log = log.noting(f"{unknown:,} units have no usage, and were given the fleet's median.")
     spans = period * (np.nan_to_num(per_day, nan=np.nanmedian(per_day)) if dated else np.ones(len(per_day)))
     life = typical_life(plan.process, plan.scale.limit)
     if np.median(spans) * periods > MOST_LIVES * life:
@@ -69,10 +62,10 @@ def forecast(
         )
 
     rng = np.random.default_rng(seed)
-    steps = min(min(life / 2, np.mean(spans) * periods) / plan.interval, MOST_STEPS / 2) + 3
+    steps = min(min(life / 2, np.mean(spans) * periods) / plan.interval, MOST_SIMULATED / 2) + 3
     futures = int(np.clip(READINGS / (steps * len(spans)), FEWEST_FUTURES, FUTURES))
     errors = np.array([rng.permutation(ndtri((np.arange(futures) + 0.5) / futures)) for _ in range(2)])
-    parts = [_Simulation(plan, each, spans[each.units], periods, errors, rng) for each in service.batches()]
+    parts = [_Simulation(each, spans[each.units], periods, errors, rng) for each in service.batches()]
     totals = np.sum([part.run() for part in parts], axis=0)
 
     edges = period * np.arange(periods + 1)
@@ -80,13 +73,12 @@ def forecast(
     table = pd.DataFrame({"period": np.arange(1, periods + 1), "start": clock[:-1], "end": clock[1:]})
     for name, drawn in zip(("replacements", "failures", "cost"), totals, strict=True):
         # Whole numbers of units, and an interval that holds the mean even of a rare event.
-        mean = drawn.mean(axis=0)
-        low, high = (mean, mean) if name == "cost" else (np.floor(mean), np.ceil(mean))
-        table[name], kind = mean, float if name == "cost" else int
-        table[f"{name}_low"] = np.minimum(np.quantile(drawn, 0.05, axis=0, method="lower"), low).astype(kind)
-        table[f"{name}_high"] = np.maximum(np.quantile(drawn, 0.95, axis=0, method="higher"), high).astype(
-            kind
-        )
+        table[name] = mean = drawn.mean(axis=0)
+        low = np.minimum(np.quantile(drawn, 0.05, axis=0, method="lower"), mean)
+        high = np.maximum(np.quantile(drawn, 0.95, axis=0, method="higher"), mean)
+        if name != "cost":
+            low, high = np.floor(low).astype(int), np.ceil(high).astype(int)
+        table[f"{name}_low"], table[f"{name}_high"] = low, high
     replacements, _, cost = totals
     table["spares"] = np.quantile(replacements.cumsum(axis=1), 0.95, axis=0, method="higher").astype(int)
     table.attrs = {
@@ -100,12 +92,11 @@ def forecast(
 
 @dataclass(frozen=True, eq=False)
 class _Simulation:
-    plan: Plan
     batch: Batch
     spans: Array  # the length of a period on each unit's own clock
     periods: int
     errors: Array  # standard normal, of the mean life and of the chance of failure, in each future
-    rng: np.random.Generator
+    rng: Rng
 
     def run(self) -> Array:
         """Replacements, failures and cost, with shape (3, futures, periods)."""
@@ -127,15 +118,15 @@ class _Simulation:
             clock = clock + lengths[future, drawn] * own_life[unit]
             failed = self._with_error(failures[future, drawn], future, failures.mean())
 
-        inspections = batch.outlook.inspection_rate * self.spans.sum()
-        running = problem.running_cost(lost, inspections, batch.outlook.downtime * lost)
+        inspections = batch.part.outlook.inspection_rate * self.spans.sum()
+        running = problem.running_cost(lost, inspections, batch.part.outlook.downtime * lost)
         return np.array([replaced, lost, problem.replace_cost * replaced + running])
 
     def _present_cycles(self, future: Array, unit: Array) -> tuple[Array, Array]:
         """When each unit in service is replaced in each future, and whether it has failed by then."""
         batch, belief, correction = self.batch, self.batch.belief, self.batch.correction
         calibrated = (correction.below + correction.above) / (2 * DISTANCE)
-        own_error = np.sqrt(np.maximum(calibrated**2 - batch.outlook.life_error**2, 0))
+        own_error = np.sqrt(np.maximum(calibrated**2 - batch.part.outlook.life_error**2, 0))
         rate, spread = belief.rate * np.exp(-correction.shift), np.hypot(belief.rate_spread, own_error)
         now = replace(belief, rate=rate, rate_spread=spread)[unit]
         now = replace(now, rate=now.rate * self._faster[future])
@@ -152,7 +143,7 @@ class _Simulation:
     def _new_cycles(self) -> tuple[Array, Array]:
         """Lengths and failures of successors, with a row for each future."""
         batch, futures = self.batch, len(self._faster)
-        pace = np.repeat(self._faster * batch.outlook.pace, SUCCESSORS // futures)
+        pace = np.repeat(self._faster * batch.part.outlook.pace, SUCCESSORS // futures)
         rate = pace * batch.process.sample_rates(len(pace), self.rng)
         cycles, _ = self._cycles(UnitBelief.exact(0, 0, batch.problem.limit, rate), np.inf)
         return cycles.length.reshape(futures, -1), cycles.failure_chance.reshape(futures, -1) > 0
@@ -161,8 +152,7 @@ class _Simulation:
         """The rest of each unit's cycle, and the age at which it would fail if left in place."""
         process, rule, problem = self.batch.process, self.batch.rule, self.batch.problem
         life = typical_life(process, problem.limit)
-        stride = 1 if rule.schedule else np.ceil(life / problem.interval / MOST_STEPS)
-        problem = replace(problem, interval=stride * problem.interval)
+        problem = problem if rule.schedule else problem.in_strides(life, MOST_SIMULATED)
         longest = min(horizon + 2 * problem.interval + problem.lead_time, LONGEST * life)
         lives = simulate_lives(process, problem, now, self.rng, rule=rule, longest=longest)
         # The wear since new stands for the unit's past, of which a history rule needs to know.
@@ -172,13 +162,13 @@ class _Simulation:
 
     @property
     def _faster(self) -> Array:
-        return np.exp(self.batch.outlook.life_error * self.errors[0])
+        return np.exp(self.batch.part.outlook.life_error * self.errors[0])
 
     def _with_error(self, failed: Array, future: Array, simulated: float) -> Array:
         """Move the share of failures from the simulated one to the plan's, with this future's error."""
         if self.batch.rule.kind == "run-to-failure":
             return failed
-        spread = min(self.batch.outlook.failure_error, 1)
-        chance = self.batch.policy.failure_chance * lognormal(spread, self.errors[1])[future]
+        spread = min(self.batch.part.outlook.failure_error, 1)
+        chance = self.batch.part.recommended.failure_chance * lognormal(spread, self.errors[1])[future]
         luck = self.rng.random(len(failed))
         return np.where(failed, luck * simulated <= chance, luck * (1 - simulated) < chance - simulated)

@@ -14,7 +14,7 @@ from helpers.planning import records
 from helpers.planning.calibration import Calibration
 from helpers.planning.fleet import EarlyLife
 from helpers.planning.groups import for_group
-from helpers.planning.records import Policy, Range
+from helpers.planning.records import Range, StatedRule
 from helpers.replacement.problem import Detection, Problem
 from helpers.replacement.rules import AgeRule, HistoryRule, Rule, RunToFailure, Schedule, ThresholdRule
 
@@ -27,9 +27,9 @@ class Contents(records.Record):
     format: Literal["wearbook-plan"] = "wearbook-plan"
     version: int = VERSION
 
-    recommended: Policy
+    recommended: StatedRule
     groups: dict[str, records.GroupPlan] = {}
-    rules: list[Policy] = []  # the best of each kind
+    rules: list[StatedRule] = []  # the best of each kind
     pinned_loss: float | None = None  # of the kind that the user asked for, against the best
     compared: list[records.Comparison] = []
     if_costs_are_wrong: list[records.WrongCost] = []
@@ -97,17 +97,9 @@ class Contents(records.Record):
 
     @property
     def problem(self) -> Problem:
-        costs = self.costs
-        return Problem(
-            self.scale.limit,
-            costs.replace,
-            costs.failure,
-            self.interval,
-            costs.inspect,
-            costs.downtime,
-            self.detect,
-            self.lead_time,
-        )
+        costs = {f"{name}_cost": cost for name, cost in self.costs}
+        timing = self.model_dump(include={"interval", "detect", "lead_time"})
+        return Problem(self.scale.limit, **costs, **timing)
 
     @property
     def process(self) -> WearProcess:
@@ -130,10 +122,8 @@ class Contents(records.Record):
             schedule = Schedule(policy.schedule.first_wait, self.scale.wear(edges), waits)
         inspects = bool(policy.interval or schedule)
         if policy.rule == "history" and policy.risk:
-            process = self.process_of(group)
-            return HistoryRule(
-                policy.risk, process, policy.looks_ahead, self.lead_time, schedule=schedule
-            ), problem
+            rule = HistoryRule(policy.risk, self.process_of(group), policy.looks_ahead, self.lead_time)
+            return replace(rule, schedule=schedule), problem
         if policy.rule == "threshold" and policy.threshold is not None:
             return ThresholdRule(float(self.scale.wear(policy.threshold)), schedule=schedule), problem
         if policy.rule == "age" and policy.age:

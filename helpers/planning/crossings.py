@@ -1,17 +1,14 @@
 """Predicted against observed crossings of a level, on units left out of the fit."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.stats import CensoredData, ecdf
 
 from helpers.arrays import Array
-from helpers.degradation import Transition
 from helpers.degradation.histories import Histories
-from helpers.planning.fleet import FleetLog
+from helpers.planning.fleet_fit import FleetFit
 from helpers.planning.records import Crossings
 
-PATHS, MOST_STEPS = 4000, 120
+PATHS, MOST_AGES = 4000, 120
 
 
 def levels_to_check(logs: Histories, limit: float) -> list[float]:
@@ -37,19 +34,25 @@ def stopped_for_wear(logs: Histories, level: float) -> bool:
     return bool((ranks - 0.5).sum() > 3 * np.sqrt(len(ranks) / 12))
 
 
-def check_crossings(
-    fleet: FleetLog, logs: Histories, level: float, models: Sequence[Transition], folds: Array, seed: int
-) -> Crossings:
-    """Unit i is predicted from new by `models[folds[i]]`.
+def check_crossings(fit: FleetFit, seed: int) -> list[Crossings]:
+    if not (fit.whole.left_out and fit.fleet.read_twice):
+        return []
+    logs, folds = fit.to_replay(fit.whole.members)
+    levels = levels_to_check(logs, fit.fleet.scale.limit)[0 if fit.fleet.has_limit else -1 :]
+    return [_check(fit, logs, folds, level, seed) for level in levels]
+
+
+def _check(fit: FleetFit, logs: Histories, folds: Array, level: float, seed: int) -> Crossings:
+    """Each unit is predicted from new by the model that left out its fold.
 
     A unit whose log ends below the level counts for as long as it was watched (Kaplan-Meier).
     """
-    passed = logs.crossing_age(level)
+    fleet, models, passed = fit.fleet, fit.whole.left_out, logs.crossing_age(level)
     crossed, until = np.isfinite(passed), np.minimum(passed, logs.age[logs.last])
     # Compare for as long as enough units are watched. If all crossed, look on, for a tail the data lack.
     horizon = 2 * until.max() if crossed.all() else np.quantile(until, 0.9, method="lower")
     horizon = max(horizon, fleet.spacing)
-    dt = fleet.spacing * max(np.ceil(horizon / fleet.spacing / MOST_STEPS), 1)
+    dt = fleet.spacing * max(np.ceil(horizon / fleet.spacing / MOST_AGES), 1)
     ages = dt * np.arange(np.ceil(horizon / dt - 1e-6) + 1)
     # Nudged, so that rounding cannot move a crossing past the age at which it was read.
     observed = ecdf(CensoredData.right_censored(until, ~crossed)).cdf.evaluate(ages + 1e-6 * dt)

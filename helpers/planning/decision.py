@@ -1,7 +1,7 @@
 """What a plan may decide, and the interval or schedule of its inspections."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -20,23 +20,18 @@ MOST_INSPECTIONS = 1000  # in a life, when searching the interval
 
 @dataclass(frozen=True)
 class Choices:
-    """What the plan may decide, and its caps. A fixed interval is the problem's."""
+    """What the plan may decide, its caps, and how it draws. A fixed interval is the problem's."""
 
-    rule: str = "auto"
+    rule: Kind | Literal["auto"] = "auto"
     search_interval: bool = False
     schedule: bool = False
     max_interval: float = np.inf
     max_failure_chance: float = 1.0
+    resamples: int = 200
+    seed: int = 0
 
     def check(self, problem: Problem) -> None:
-        if self.rule not in ("auto", *KINDS):
-            raise InputError(f"--rule is one of auto, {', '.join(KINDS[::-1])}, not {self.rule!r}.")
-        if not self.max_interval > 0:
-            raise InputError(f"--max-interval must be above zero, not {self.max_interval:g}.")
-        if not 0 < self.max_failure_chance <= 1:
-            raise InputError(
-                f"--max-failure-chance lies between 0 and 1 (0.01 for 1%), not {self.max_failure_chance:g}."
-            )
+        """Refuse the combinations that leave nothing to decide."""
         if self.rule == "run-to-failure" and self.max_failure_chance < 1:
             raise InputError("Under --rule run-to-failure every unit fails, so drop --max-failure-chance.")
         if problem.detect == "immediate" and problem.downtime_cost:
@@ -56,9 +51,7 @@ class Choices:
             raise InputError(" ".join(["There is no best interval.", *causes]))
 
 
-def decide(
-    process: WearProcess, problem: Problem, choices: Choices, seed: int
-) -> tuple[Options, dict[float, float]]:
+def decide(process: WearProcess, problem: Problem, choices: Choices) -> tuple[Options, dict[float, float]]:
     """The rules to choose from, and the cost of each interval if that was searched."""
     life, cap = typical_life(process, problem.limit), choices.max_failure_chance
     interval, by_interval = min(problem.interval, choices.max_interval), dict[float, float]()
@@ -74,8 +67,9 @@ def decide(
             f"A lead time of {problem.lead_time:g} does not suit units that last about {life:.3g}. "
             "Give --lead-time in the file's units of time."
         )
-    options = Options(process, replace(problem, interval=interval), cap, choices.max_interval, seed=seed)
-    periodic = options.periodic.best(options.problem)
+    problem = replace(problem, interval=interval)
+    options = Options(process, problem, cap, choices.max_interval, seed=choices.seed)
+    periodic = options.best_periodic
     if np.isinf(periodic.cost_rate):
         raise InputError(
             f"No threshold keeps the chance of failure within {cap:g}: a new unit is too likely to fail "
@@ -99,7 +93,5 @@ def _search_interval(
 ) -> tuple[float, dict[float, float]]:
     longest = min(3 * life, choices.max_interval)
     shortest = min(life / MOST_INSPECTIONS, longest / 2)
-    best, costs = best_interval(
-        process, problem, shortest, longest, max_failure_chance=choices.max_failure_chance
-    )
+    best, costs = best_interval(process, problem, shortest, longest, choices.max_failure_chance)
     return (best if best >= choices.max_interval else round_down(np.array([best])).item()), costs

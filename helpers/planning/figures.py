@@ -1,6 +1,7 @@
 """The figures of a plan. Labels come from the user's file, so they are never parsed as mathematics."""
 
 from textwrap import fill, shorten
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,6 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from helpers.planning.contents import Contents
 from helpers.planning.records import Crossings
 from helpers.planning.wording import level, time_unit
+
+BAR: dict[str, Any] = {"color": "C7", "capsize": 3}
 
 
 def plot_plan_paths(ax: Axes, plan: Contents) -> Axes:
@@ -31,29 +34,18 @@ def plot_cost_curve(ax: Axes, plan: Contents) -> Axes:
         ax.axvspan(*plan.near_best, color="C5", alpha=0.3, linewidth=0, label="within 1% of the best")
         low, high = plan.cost_rate_ci
         bar = [[plan.cost_rate - low], [high - plan.cost_rate]]
-        ax.errorbar(
-            plan.threshold,
-            plan.cost_rate,
-            bar,
-            fmt="o",
-            color="C7",
-            capsize=3,
-            label="best threshold, 90% interval",
-        )
+        ax.errorbar(plan.threshold, plan.cost_rate, bar, fmt="o", label="best threshold, 90% interval", **BAR)
     top = 1.15 * max(never, plan.cost_rate_ci[1], 1.3 * plan.cost_rate)
     shown = [x for x, y in zip(curve.x, curve.y, strict=True) if y <= top] + curve.x[-1:]
     margin = 0.04 * (max(shown) - min(shown)) + 0.01 * plan.scale.limit
-    ax.set(
-        xlim=(min(shown) - margin, max(shown) + margin), ylim=(0.9 * min(plan.cost_rate_ci[0], *curve.y), top)
-    )
+    ax.set_xlim(min(shown) - margin, max(shown) + margin)
+    ax.set_ylim(0.9 * min(plan.cost_rate_ci[0], *curve.y), top)
     return _label(ax, f"threshold on {plan.value_label}", f"cost per {time_unit(plan)}")
 
 
 def plot_interval_curve(ax: Axes, plan: Contents) -> Axes:
-    if plan.cost_by_interval is not None:
-        ax.semilogx(
-            plan.cost_by_interval.x, plan.cost_by_interval.y, color="C0", label="best threshold at each"
-        )
+    if curve := plan.cost_by_interval:
+        ax.semilogx(curve.x, curve.y, color="C0", label="best threshold at each")
     ax.plot(plan.interval, plan.cost_rate, "o", color="C7", label="chosen")
     ax.set_ylim(0.8 * plan.cost_rate, 2.5 * plan.cost_rate)
     return _label(ax, f"interval ({plan.time_label})", f"cost per {time_unit(plan)}")
@@ -61,14 +53,7 @@ def plot_interval_curve(ax: Axes, plan: Contents) -> Axes:
 
 def plot_crossings(ax: Axes, plan: Contents, check: Crossings) -> Axes:
     ax.step(check.ages, check.observed, where="post", color="C7", label="observed")
-    ax.step(
-        check.ages,
-        check.predicted,
-        where="post",
-        color="C0",
-        linestyle="--",
-        label="predicted, units left out",
-    )
+    ax.step(check.ages, check.predicted, "--", where="post", color="C0", label="predicted, units left out")
     ax.set_ylim(-0.02, 1.02)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return _label(ax, _age(plan), f"units past {level(plan, check.level)}")
@@ -79,7 +64,7 @@ def plot_forecast(ax: Axes, plan: Contents, forecast: pd.DataFrame) -> Axes:
     ax.bar(period, mean, color="C0", label="replacements")
     ax.bar(period, forecast["failures"], color="C1", label="of which failures")
     reach = [mean - forecast["replacements_low"], forecast["replacements_high"] - mean]
-    ax.errorbar(period, mean, reach, fmt="none", color="C7", capsize=3, label="90% interval")
+    ax.errorbar(period, mean, reach, fmt="none", label="90% interval", **BAR)
     ax.set_ylim(0, 1.45 * max(forecast["replacements_high"].max(), 1))
     _label(ax, "period", "units").xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     return ax

@@ -8,7 +8,7 @@ import numpy as np
 
 from helpers import data
 from helpers.arrays import Array
-from helpers.data.cleaning.start import common_limit
+from helpers.data.cleaning import start
 from helpers.data.scale import Scale
 from helpers.degradation.histories import Histories
 from helpers.errors import InputError
@@ -25,6 +25,11 @@ class EarlyLife:
 
     until: float = 0.0
     speed: float = 0.0
+
+    @classmethod
+    def of(cls, histories: Histories, until: float) -> Self:
+        early = histories.age <= until
+        return cls(until, max(histories.reading[early].sum(), 0) / (histories.age[early].sum() or np.inf))
 
     def starts(self, histories: Histories) -> Array:
         early = histories.age <= self.until
@@ -51,19 +56,18 @@ class FleetLog:
     @classmethod
     def of(cls, log: data.Readings, fail_at: float | None, new_level: float | None) -> Self:
         """Without `fail_at`, the limit is the most common of the units' own, if they have any."""
-        has_limit = fail_at is not None or bool(log.units["limit"].notna().any())
+        has_limit = start.has_limit(log, fail_at)
         if not (has_limit or (log.units["ended"] == "failed").any()):
             raise InputError(
                 "A plan needs --fail-at, unless the log has an event column with failures in it."
             )
         log = data.clean(log, limit=fail_at, new_level=new_level)
-        limit, own, first = common_limit(log, fail_at), log.units["limit"], log.value[log.first]
+        limit, own, first = start.common_limit(log, fail_at), log.units["limit"], log.value[log.first]
         # Where limits rise and fall with the first readings, units are of several sizes.
         sizes_differ = bool(own.nunique() > 1 and (first - own).var() < first.var(ddof=1) / 2)
         if new_level is None:
-            new_level = data.new_level(
-                log.select(np.flatnonzero(own == limit)) if sizes_differ else log, fail_at
-            )
+            usual_size = log.select(np.flatnonzero(own == limit)) if sizes_differ else log
+            new_level = data.new_level(usual_size, fail_at)
         scale = Scale(new_level, limit)
         if not has_limit:
             scale = Scale(new_level, float(scale.value(OUT_OF_SIGHT * scale.wear(log.value).max())))
@@ -74,14 +78,10 @@ class FleetLog:
         speed = _mean_speed(seen, known)
         seen = with_ages(seen, known, lambda level: level / speed)
         lifelong = min(scale.limit / speed, float(np.median(seen.failed_at)))
-        window = seen.age <= lifelong / 10
-        early = EarlyLife(
-            lifelong / 10, max(seen.reading[window].sum(), 0) / (seen.age[window].sum() or np.inf)
-        )
+        early = EarlyLife.of(seen, until=lifelong / 10)
         entered, alone = seen.age[seen.first], seen.first == seen.last
-        histories = from_new(
-            replace(seen, start=early.starts(seen) * ~alone), known & (alone | (entered > early.until))
-        )
+        seen = replace(seen, start=early.starts(seen) * ~alone)
+        histories = from_new(seen, known & (alone | (entered > early.until)))
         _require_wear(histories)
         spacing = float(f"{lifelong / 20:.1g}")  # assumed, if no unit was read twice
         if len(seen.steps):
@@ -101,9 +101,8 @@ def with_ages(histories: Histories, known: Array, time_to: Callable[[Array], Arr
     """A unit of unknown age is taken to be as old as its first reading suggests."""
     first = histories.first
     older = np.maximum(time_to(np.maximum(histories.reading[first], 0)) - histories.age[first], 0) * ~known
-    return replace(
-        histories, age=histories.age + older[histories.unit], failed_at=histories.failed_at + older
-    )
+    age, failed_at = histories.age + older[histories.unit], histories.failed_at + older
+    return replace(histories, age=age, failed_at=failed_at)
 
 
 def from_new(histories: Histories, units: Array) -> Histories:

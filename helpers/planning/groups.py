@@ -6,12 +6,16 @@ Each group's own estimate is drawn towards the fleet's, the more the fewer units
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.stats import f_oneway
 
 from helpers.arrays import Array
+from helpers.data import Readings
 from helpers.degradation.belief import track
 from helpers.degradation.histories import Histories
 from helpers.degradation.process import WearProcess
+from helpers.degradation.sudden import HazardFit
+from helpers.errors import InputError
 
 MOST_GROUPS = 50
 
@@ -22,6 +26,14 @@ class Factors:
 
     value: Array
     error: Array
+
+
+def of(log: Readings) -> tuple[Array, list[str]]:
+    """Each unit's group, as an index into their names. Without groups, the one name is empty."""
+    group, names = pd.factorize(log.units["group"], sort=True)
+    if len(names) > MOST_GROUPS:
+        raise InputError(f"--group gives {len(names):,} groups, and a plan takes at most {MOST_GROUPS}.")
+    return group, names.tolist()
 
 
 def unit_log_rates(process: WearProcess, histories: Histories) -> Array:
@@ -40,17 +52,18 @@ def group_paces(log_rates: Array, group: Array, groups: int) -> Factors:
     return _shrunk(mean, count / within)
 
 
-def group_frailties(failures: Array, expected: Array) -> Factors:
+def group_frailties(sudden: HazardFit | None, group: Array, groups: int) -> Factors:
     """Factors on the hazard, from each group's sudden failures and the number that the fleet's would give."""
-    return _shrunk(np.log((failures + 0.5) / (expected + 0.5)), (failures + expected) / 2)
+    if sudden is None:
+        return Factors(np.ones(groups), np.zeros(groups))
+    seen, expected = (np.bincount(group, each, groups) for each in sudden.exposure.failures(sudden.hazard))
+    return _shrunk(np.log((seen + 0.5) / (expected + 0.5)), (seen + expected) / 2)
 
 
 def for_group(process: WearProcess, pace: float, frailty: float) -> WearProcess:
     if hazard := process.hazard:
-        process = replace(
-            process, hazard=replace(hazard, scale=hazard.scale * frailty ** (-1 / hazard.shape))
-        )
-    return process.at_pace(pace)
+        hazard = replace(hazard, scale=hazard.scale * frailty ** (-1 / hazard.shape))
+    return replace(process.at_pace(pace), hazard=hazard)
 
 
 def for_fleet(process: WearProcess, paces: Array) -> WearProcess:

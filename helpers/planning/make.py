@@ -4,56 +4,59 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import date
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from helpers import data
-from helpers.arrays import Array
-from helpers.degradation.histories import Histories
+from helpers.checks import Integer, NonNegative, Positive, Share, Whole, checked_flags
+from helpers.data import nasa_cells, read_readings
+from helpers.data.files.reader import Readable
+from helpers.data.scale import Scale
 from helpers.errors import InputError
-from helpers.planning import records
-from helpers.planning.assessment import Assessment, assess
+from helpers.planning.assessment import assess
 from helpers.planning.calibration import calibrate
-from helpers.planning.crossings import check_crossings, levels_to_check
+from helpers.planning.crossings import check_crossings
 from helpers.planning.decision import Choices
 from helpers.planning.findings import Findings
-from helpers.planning.fleet import FleetLog, from_new, thin
-from helpers.planning.models import FleetFit, Group, Models, fit_fleet
+from helpers.planning.fleet import FleetLog, thin
+from helpers.planning.fleet_fit import FleetFit, fit_fleet
 from helpers.planning.notes import caveats
+from helpers.planning.records import Costs, ModelScore, UnitPath
 from helpers.planning.result import Plan
 from helpers.planning.selection import standard_error
 from helpers.replacement.problem import Detection, Problem
-from helpers.replacement.rules import AgeRule, Rule, ThresholdRule
+from helpers.replacement.rules import AgeRule, Kind, Rule, ThresholdRule
 
-RESAMPLES = range(20, 10_001)
-REPLAYED, SHOWN_PATHS = 400, 60  # units, at most
+SHOWN_PATHS = 60  # units, at most
+
+Resamples = Annotated[Integer, Field(ge=20, le=10_000), "from 20 to 10,000"]
 
 
+@checked_flags
 def plan(
-    readings: str | Path | pd.DataFrame | data.Readings,
+    readings: Readable,
     *,
     fail_at: float | str | None = None,
-    replace_cost: float,
-    failure_cost: float,
-    rule: str = "auto",
+    replace_cost: Positive,
+    failure_cost: NonNegative,
+    rule: Literal["auto", Kind] = "auto",
     model: str = "auto",
     effects: Sequence[str] | str | None = None,
-    every: float | Literal["auto"] | None = None,
-    inspect_cost: float = 0.0,
+    every: Annotated[Positive | Literal["auto"] | None, "a time above zero, or 'auto'"] = None,
+    inspect_cost: NonNegative = 0.0,
     detect: Detection = "inspection",
-    downtime_cost: float = 0.0,
-    lead_time: float = 0.0,
+    downtime_cost: NonNegative = 0.0,
+    lead_time: NonNegative = 0.0,
     schedule: bool = False,
-    max_interval: float = np.inf,
-    max_failure_chance: float = 1.0,
+    max_interval: Annotated[float, Field(gt=0, strict=True), "above zero"] = np.inf,
+    max_failure_chance: Annotated[Share, Field(gt=0), "between 0 and 1 (0.01 for 1%)"] = 1.0,
     compare: Sequence[str] | str = (),
     new_level: float | None = None,
-    resamples: int = 200,
-    seed: int = 0,
+    resamples: Resamples = 200,
+    seed: Whole = 0,
     **reader: Any,
 ) -> Plan:
     """Find when to replace a unit, and how often to inspect it.
@@ -61,77 +64,59 @@ def plan(
     Each argument is the flag of `wearbook plan` with the same name. `reader` goes to `read_readings`:
     `unit`, `time`, `value`, `event` and `group` name columns.
     """
-    if isinstance(every, str) and every != "auto":
-        raise InputError(f"--every is a time or 'auto', not {every!r}.")
-    fixed = None if isinstance(every, str) else every
-    interval = 1 if fixed is None else fixed
-    problem = Problem(1, replace_cost, failure_cost, interval, inspect_cost, downtime_cost, detect, lead_time)
-    choices = Choices(rule, every == "auto", schedule, max_interval, max_failure_chance)
+    costs = Costs(replace=replace_cost, failure=failure_cost, inspect=inspect_cost, downtime=downtime_cost)
+    # Rules are compared by the ratio of their costs, so none may be quite free.
+    failing = max(failure_cost, 1e-6 * replace_cost)
+    problem = Problem(1, replace_cost, failing, 1, inspect_cost, downtime_cost, detect, lead_time)
+    choices = Choices(rule, every == "auto", schedule, max_interval, max_failure_chance, resamples, seed)
     choices.check(problem)
-    if resamples not in RESAMPLES or seed < 0:
-        raise InputError(
-            f"--resamples is from {RESAMPLES[0]} to {RESAMPLES[-1]:,}, and --seed is zero or more."
-        )
-    compare = [compare] if isinstance(compare, str) else list(compare)
 
     column, level = (fail_at, None) if isinstance(fail_at, str) else (None, fail_at)
-    log = data.read_readings(readings, limit=column, **reader)
+    log = read_readings(readings, limit=column, **reader)
     with log.source.named_in_errors():
         fleet = FleetLog.of(log, level, new_level)
-    # Rules are compared by the ratio of their costs, so none may be quite free.
-    problem = replace(problem, failure_cost=max(failure_cost, 1e-6 * replace_cost))
-    problem = replace(problem, limit=fleet.scale.limit, interval=fixed or fleet.spacing)
-    own_rules = [_own_rule(text, fleet) for text in compare]
+    interval = fleet.spacing if every is None or isinstance(every, str) else every
+    problem = replace(problem, limit=fleet.scale.limit, interval=interval)
+    compare = [compare] if isinstance(compare, str) else list(compare)
+    own_rules = [_own_rule(text, fleet.scale) for text in compare]
 
     with threadpool_limits(1):  # the matrices are small, and the result must not depend on the cores
         fit = fit_fleet(fleet, model, effects, np.random.default_rng(seed))
-
-        def assessed(models: Models, members: Array, given: Sequence[Rule]) -> Assessment:
-            return assess(models, *_to_replay(fleet, fit, members), problem, choices, given, resamples, seed)
-
-        everyone = np.ones(len(fleet.histories), dtype=bool)
-        whole = assessed(fit.whole, everyone, own_rules)
-        by_group = [assessed(group.models, group.members, []) for group in fit.groups]
+        whole = assess(fit, fit.whole, problem, choices, own_rules)
+        groups = {name: assess(fit, models, problem, choices) for name, models in fit.groups.items()}
         findings = Findings(whole, fleet.scale)
         result = Plan(
-            recommended=findings.policy(whole.chosen),
-            groups={
-                g.name: _group(g, Findings(each, fleet.scale))
-                for g, each in zip(fit.groups, by_group, strict=True)
-            },
+            groups={name: Findings(groups[name], fleet.scale).group(fit.groups[name]) for name in groups},
             pinned_loss=None if rule == "auto" else max(np.expm1(whole.chosen.against(whole.best)), 0),
             compared=[findings.comparison(*each) for each in zip(compare, whole.given, strict=True)],
             if_costs_are_wrong=findings.if_costs_are_wrong(),
             if_delayed=findings.if_delayed(),
             caps=findings.caps(problem, choices),
-            backtest=findings.backtest(),
-            outlook=findings.outlook(),
-            calibration=calibrate([part for each in by_group or [whole] for part in each.left_out]),
-            crossings=_crossings(fleet, fit, *_to_replay(fleet, fit, everyone), seed),
-            costs=records.Costs(
-                replace=replace_cost, failure=failure_cost, inspect=inspect_cost, downtime=downtime_cost
-            ),
+            backtest=list(findings.backtest()),
+            calibration=calibrate([part for each in groups.values() or [whole] for part in each.left_out]),
+            crossings=check_crossings(fit, seed),
+            costs=costs,
             detect=detect,
             lead_time=lead_time,
             seed=seed,
             notes=[],
-            **findings.best_threshold(),
+            **findings.headline(),
             **findings.alternatives(),
             **_about_the_model(fit),
-            **_about_the_data(fleet, fit),
+            **_about_the_data(fit),
         )
-    return result.model_copy(update={"notes": [*caveats(result, fleet, fit, whole), *fleet.log.notes]})
+    return result.model_copy(update={"notes": [*caveats(result, fit, whole), *fleet.log.notes]})
 
 
 def example_plan(**options: Any) -> Plan:
     """The NASA cells, failing at 20% capacity loss, with the costs of Peng and Feng."""
     paper: dict[str, Any] = {"fail_at": 0.2, "replace_cost": 10_000.0, "failure_cost": 13_000.0}
-    return plan(data.nasa_cells(), **paper | options)
+    return plan(nasa_cells(), **paper | options)
 
 
-def _own_rule(text: str, fleet: FleetLog) -> Rule:
+def _own_rule(text: str, scale: Scale) -> Rule:
     kind, _, setting = (part.strip() for part in str(text).partition("="))
-    number, scale = float(pd.to_numeric(setting, errors="coerce")), fleet.scale
+    number = float(pd.to_numeric(setting, errors="coerce"))
     if kind.casefold() not in ("level", "age") or not np.isfinite(number):
         raise InputError(f"--compare takes level=NUMBER or age=NUMBER, not {text!r}.")
     if kind.casefold() == "age":
@@ -146,60 +131,23 @@ def _own_rule(text: str, fleet: FleetLog) -> Rule:
     return ThresholdRule(float(scale.wear(number)))
 
 
-def _to_replay(fleet: FleetLog, fit: FleetFit, members: Array) -> tuple[Histories, Array]:
-    """Their logs from new, all against the plan's limit, and their folds."""
-    chosen = members & (fit.order <= np.sort(fit.order[members])[:REPLAYED][-1])
-    logs, limit = fleet.histories.select(chosen), fleet.scale.limit
-    at_another_limit = (logs.limit != limit) & (fit.whole.process.hazard is None)
-    logs = replace(
-        logs, limit=np.full(len(logs), limit), failed_at=np.where(at_another_limit, np.inf, logs.failed_at)
-    )
-    return from_new(logs, np.ones(len(logs), dtype=bool)), fit.folds[chosen]
-
-
-def _crossings(
-    fleet: FleetLog, fit: FleetFit, logs: Histories, folds: Array, seed: int
-) -> list[records.Crossings]:
-    if not (fit.whole.left_out and fleet.read_twice):
-        return []
-    levels = levels_to_check(logs, fleet.scale.limit)[0 if fleet.has_limit else -1 :]
-    return [check_crossings(fleet, logs, level, fit.whole.left_out, folds, seed) for level in levels]
-
-
-def _group(group: Group, findings: Findings) -> records.GroupPlan:
-    return records.GroupPlan(
-        **findings.best_threshold(),
-        recommended=findings.policy(findings.found.chosen),
-        units=group.members.sum(),
-        pace=group.pace,
-        frailty=group.frailty,
-        rate_spread=group.models.process.rate_spread,
-        outlook=findings.outlook(),
-    )
-
-
 def _about_the_model(fit: FleetFit) -> dict[str, Any]:
-    best, process = fit.shortlist[0], fit.whole.process
-    scores = [
-        records.ModelScore(
-            model=str(each.fit.model),
-            score=(each.scores - best.scores).sum(),
-            standard_error=standard_error(each.scores - best.scores),
-            aic=each.fit.aic,
-        )
-        for each in fit.shortlist
-    ]
+    best, process, scores = fit.shortlist[0], fit.whole.process, []
+    for each in fit.shortlist:
+        gains = each.scores - best.scores
+        score = {"score": gains.sum(), "standard_error": standard_error(gains)}
+        scores.append(ModelScore(model=str(each.fit.model), aic=each.fit.aic, **score))
     return {
         "model": process.family,
-        "effects": list(best.fit.model.effects),
+        "effects": best.fit.model.effects,
         "wear": asdict(process),
         "scores": scores,
     }
 
 
-def _about_the_data(fleet: FleetLog, fit: FleetFit) -> dict[str, Any]:
+def _about_the_data(fit: FleetFit) -> dict[str, Any]:
+    fleet, shown = fit.fleet, fit.order < SHOWN_PATHS
     log, scale, histories = fleet.log, fleet.scale, fleet.histories
-    shown = fit.order < SHOWN_PATHS
     some = thin(histories.select(shown))
     ages, values = (np.split(each, some.first[1:]) for each in (some.age, scale.value(some.reading)))
     paths = zip(log.units.index[shown], ages, values, strict=True)
@@ -219,5 +167,5 @@ def _about_the_data(fleet: FleetLog, fit: FleetFit) -> dict[str, Any]:
         "source": log.source,
         "created": date.today().isoformat(),
         "made_by": f"Wearbook {version('wearbook')}",
-        "paths": [records.UnitPath(unit=name, x=x.tolist(), y=y.tolist()) for name, x, y in paths],
+        "paths": [UnitPath(unit=name, x=x.tolist(), y=y.tolist()) for name, x, y in paths],
     }

@@ -4,23 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from helpers.data.words import counted
 from helpers.planning.assessment import Assessment
 from helpers.planning.contents import Contents
-from helpers.planning.fleet import FleetLog
+from helpers.planning.fleet_fit import FleetFit
 from helpers.planning.groups import share_explained
-from helpers.planning.models import FleetFit
 from helpers.planning.records import RULE_NAMES
-from helpers.planning.spelling import number, percent
 from helpers.planning.wording import duration, level
+from helpers.spelling import counted, number, percent
 
 FEW_UNITS = 10
 TELLING = 0.3  # the share of the differences in rate that makes a column worth naming
 
 
-def caveats(plan: Contents, fleet: FleetLog, fit: FleetFit, found: Assessment) -> Iterator[str]:
+def caveats(plan: Contents, fit: FleetFit, found: Assessment) -> Iterator[str]:
     scale, chosen, cap = plan.scale, found.chosen, found.options.max_failure_chance
-    limit = level(plan, scale.fail_at)
+    fleet, limit = fit.fleet, level(plan, scale.fail_at)
     if plan.extrapolates:
         furthest = fleet.histories.reading.max()
         yield (
@@ -54,10 +52,7 @@ def caveats(plan: Contents, fleet: FleetLog, fit: FleetFit, found: Assessment) -
                 "chance explains. If units are used in different ways, name that column with --group."
             )
     for name, labels in fleet.log.traits.items():
-        if (
-            not plan.groups
-            and (share := share_explained(fit.log_rates, labels.fillna("").to_numpy(str))) > TELLING
-        ):
+        if not plan.groups and (share := share_explained(fit.log_rates, labels.to_numpy(str))) > TELLING:
             yield (
                 f"The column {name!r} explains {share:.0%} of the differences in rate between units. "
                 f"With --group {name!r}, each of its values gets its own rule."
@@ -87,10 +82,8 @@ def _cheaper_in_backtest(found: Assessment) -> Iterator[str]:
     if found.options.max_failure_chance < 1:
         costs.pop("run-to-failure", None)
     if found.chosen.backtest and (cheapest := min(costs.values())) < 0.95 * found.chosen.backtest.cost_rate:
-        name, saving = (
-            RULE_NAMES[min(costs, key=costs.__getitem__)],
-            1 - cheapest / found.chosen.backtest.cost_rate,
-        )
+        name = RULE_NAMES[min(costs, key=costs.__getitem__)]
+        saving = 1 - cheapest / found.chosen.backtest.cost_rate
         yield (
             f"{name} was {percent(saving)} cheaper in the backtest. With so few units that may well be luck, "
             "and the model expects otherwise."

@@ -9,22 +9,22 @@ from functools import cached_property
 
 import numpy as np
 
-from helpers.arrays import Array, Numbers
+from helpers.arrays import Array
 from helpers.degradation.histories import Histories
 from helpers.degradation.life import typical_life
 from helpers.degradation.process import WearProcess
 from helpers.replacement.cycles import Cycle, play
-from helpers.replacement.lives import simulate_lives
 from helpers.replacement.optimum import COARSE, Menu, Priced, threshold_menu
 from helpers.replacement.problem import Problem
 from helpers.replacement.renewal import Grid, Resolution
 from helpers.replacement.rules import AgeRule, HistoryRule, Kind, Rule, RunToFailure, ThresholdRule
 from helpers.replacement.schedule import best_schedule
+from helpers.replacement.simulator import simulate_lives
 
 FINE = Resolution(levels=160, rates=21)
 LIVES, MOST_READINGS = 20_000, 900_000  # simulated
 WEIGHED = 250_000  # of those readings, by a rule that looks at them
-MOST_STEPS = 100  # in a typical life; a longer one is simulated in strides
+MOST_SIMULATED = 100  # inspections in a typical life; a longer one is simulated in strides
 LONGEST = 12  # typical lives
 MOST_HIDDEN = 0.05  # the share of units that may fail unseen, when nothing prices the time they stay failed
 RISKS = np.array([0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.07])  # cut-offs in each power of ten
@@ -67,17 +67,23 @@ class Options:
             cycle = play(self.lives_for(rule), rule, problem).mean()
         return Priced(rule, cycle, float(cycle.cost_rate(problem)))
 
-    def age_rules(self, age: float) -> list[AgeRule]:
+    def price_age(self, age: float) -> Priced:
+        """It is spared its inspections if that is cheaper, and lets no failure run for free."""
+        ways = [self.price(rule) for rule in self._age_rules(age)]
+        fair = [each for each in ways if each.rule.inspects or self._may_hide(each.cycle)]
+        return min(fair, key=lambda each: each.cost_rate)
+
+    def _age_rules(self, age: float) -> list[AgeRule]:
         """With and without inspections, where each makes sense."""
         looking, blind = AgeRule(age), AgeRule(age, inspects=False)
         if self.problem.detect == "immediate" and self.max_interval == np.inf:
             return [blind]
         return [looking, blind] if self.problem.inspect_cost else [looking]
 
-    def may_hide(self, failure_chance: Array, cost_rate: Numbers) -> Array:
+    def _may_hide(self, cycle: Cycle) -> Array:
         """A rule that never looks must not let a failure run for free."""
-        noticed = self.problem.detect == "immediate"
-        return noticed | (failure_chance <= MOST_HIDDEN) | (self.problem.downtime_cost >= cost_rate)
+        priced = self.problem.downtime_cost >= cycle.cost_rate(self.problem)
+        return (self.problem.detect == "immediate") | (cycle.failure_chance <= MOST_HIDDEN) | priced
 
     def lives_for(self, rule: Rule) -> Histories:
         if rule.schedule:
@@ -95,7 +101,7 @@ class Options:
 
     @cached_property
     def stride(self) -> float:
-        return self.problem.interval * np.ceil(self.life / self.problem.interval / MOST_STEPS)
+        return self.problem.in_strides(self.life, MOST_SIMULATED).interval
 
     @cached_property
     def grid(self) -> Grid:
@@ -106,15 +112,18 @@ class Options:
         """Thresholds at the fixed interval."""
         if not self.exact:
             return self._simulated(ThresholdRule(np.inf), self._levels)
-        return threshold_menu(
-            self.grid, max_failure_chance=self.max_failure_chance, points=16 if self.rough else 32
-        )
+        points = 16 if self.rough else 32
+        return threshold_menu(self.grid, max_failure_chance=self.max_failure_chance, points=points)
+
+    @cached_property
+    def best_periodic(self) -> Priced:
+        return self.periodic.best(self.problem)
 
     @cached_property
     def scheduled(self) -> Priced | None:
         if self.waits is None:
             return None
-        threshold = float(self.periodic.best(self.problem).rule.setting)
+        threshold = float(self.best_periodic.rule.setting)
         return best_schedule(self.grid, threshold, self.waits, max_failure_chance=self.max_failure_chance)
 
     @cached_property
@@ -137,14 +146,12 @@ class Options:
     def _simulated(self, rule: Rule, settings: Array) -> Menu:
         lives = self.lives_for(rule)
         parts = np.array_split(settings, 8 if rule.kind == "age" else 1)  # it meets far more lives
-        means = [list(vars(play(lives, rule, self.problem, part).mean()).values()) for part in parts]
-        cycles = Cycle(*np.hstack(means))
+        cycles = Cycle(*np.hstack([play(lives, rule, self.problem, part).mean().tallies for part in parts]))
         # A cap must hold in spite of the simulation's own error.
         failures = cycles.failure_chance * len(lives)
         allowed = np.minimum((failures + np.sqrt(failures) + 1) / len(lives), 1) <= self.max_failure_chance
         if not rule.inspects:
-            allowed &= self.may_hide(cycles.failure_chance, cycles.cost_rate(self.problem))
-            allowed &= settings <= self.max_interval
+            allowed &= self._may_hide(cycles) & (settings <= self.max_interval)
         return Menu(rule, settings, cycles, allowed)
 
     @property
@@ -166,14 +173,12 @@ class Options:
         ages = round_down(longest * np.linspace(0.1, 1, 90) ** 2)
         if longest < 60 * interval:  # a unit may as well be replaced at an inspection
             ages = np.append(ages, interval * np.arange(1, longest / interval + 1))
-        return [self._simulated(rule, np.unique(ages)) for rule in self.age_rules(np.inf)]
+        return [self._simulated(rule, np.unique(ages)) for rule in self._age_rules(np.inf)]
 
     @cached_property
     def _histories(self) -> Menu:
-        schedule = self._threshold_rule.schedule
-        rule = HistoryRule(
-            1, self.process, 0 if schedule else self.stride, self.problem.lead_time, schedule=schedule
-        )
+        schedule, lead_time = self._threshold_rule.schedule, self.problem.lead_time
+        rule = HistoryRule(1, self.process, 0 if schedule else self.stride, lead_time, schedule=schedule)
         risks = np.append(np.outer([0.01, 0.1, 1, 10], RISKS).ravel().round(6), [0.85, 1])
         menu = self._simulated(rule, risks)
         # The error of the simulation is nearly the same for the best threshold, whose exact cost is known.

@@ -4,31 +4,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
+from helpers.checks import Positive
 from helpers.data import Readings, in_service, read_readings
-from helpers.data.words import listing
+from helpers.data.files.reader import Readable
 from helpers.degradation.belief import UnitBelief, beliefs
+from helpers.degradation.families import FAMILIES
 from helpers.degradation.histories import Histories
 from helpers.degradation.process import WearProcess
 from helpers.errors import InputError
 from helpers.planning.calibration import Correction
 from helpers.planning.fleet import as_histories, from_new, with_ages
-from helpers.planning.records import Outlook, Policy
-from helpers.planning.result import Plan
+from helpers.planning.records import GroupPlan
+from helpers.planning.result import Plan, load_plan
 from helpers.replacement.problem import Problem
 from helpers.replacement.rules import Rule
+from helpers.spelling import listing
 
 MAX_UNITS = 100_000
 CHUNK = 5000  # units worked on at once
 DAY = pd.Timedelta(days=1)
 
-Table: TypeAlias = str | Path | pd.DataFrame | Readings
 Date = str | date | None
+Usage = Annotated[Positive | str | None, "how far the meter runs in a day, above zero, or its column"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +39,10 @@ class Batch:
     """Some units that follow one rule."""
 
     units: Array  # their places in the log
+    part: Plan | GroupPlan  # whichever holds that rule
     process: WearProcess
     rule: Rule
     problem: Problem
-    policy: Policy
-    outlook: Outlook
     belief: UnitBelief  # after the last reading
     correction: Correction  # to the remaining life
     failed: Array
@@ -49,11 +51,7 @@ class Batch:
     @property
     def due(self) -> Array:
         """Whether the rule calls for a replacement now."""
-        now = (
-            replace(self.belief, age=self.belief.age + self.elapsed)
-            if self.rule.kind == "age"
-            else self.belief
-        )
+        now = replace(self.belief, age=self.belief.age + self.elapsed * (self.rule.kind == "age"))
         return self.failed | (self.rule.signal(now, self.problem) >= self.rule.setting)
 
 
@@ -66,25 +64,19 @@ class Service:
     per_day: Array  # how much of the plan's time each unit uses in a day; NaN if that is unknown
 
     @classmethod
-    def of(cls, plan: Plan, readings: Table, as_of: Date, usage: float | str | None, **reader: Any) -> Self:
+    def of(
+        cls, plan: Plan | str | Path, readings: Readable, as_of: Date, usage: Usage, **reader: Any
+    ) -> Self:
+        plan, today = plan if isinstance(plan, Plan) else load_plan(plan), _date(as_of)
         column = usage if isinstance(usage, str) else None
         log = read_readings(readings, snapshot=True, like=plan.source, usage=column, **reader)
-        today = _date(as_of)
         with log.source.named_in_errors():
             _check_matches(plan, log, usage)
-            if log.epoch and today is not None:
-                log = _known_by(log, today)
-            step = plan.process.increment(plan.scale.limit / 2, plan.interval)
-            dips = (
-                0
-                if plan.model != "wiener" and plan.model != "gp"
-                else min(step.variance, step.variance**2 / step.mean**2)
-            )
-            noise = float(np.sqrt(2 * plan.wear.noise**2 + dips))
-            log = in_service(log, limit=plan.scale.fail_at, new_level=plan.new_level, noise=noise)
-        if strangers := sorted(set(log.units["group"]) - set(plan.groups) if plan.groups else ()):
+            log = _known_by(log, today) if log.epoch and today else log
+            log = in_service(log, limit=plan.scale.fail_at, new_level=plan.new_level, noise=_noise(plan))
+        if plan.groups and (strangers := listing(sorted(set(log.units["group"]) - set(plan.groups)))):
             log = log.noting(
-                f"The plan knows no group {listing(strangers)}, so such units follow the whole fleet's rule."
+                f"The plan knows no group {strangers}, so such units follow the whole fleet's rule."
             )
 
         per_day = np.ones(len(log.names)) if plan.dated or log.epoch else log.units["usage"].to_numpy()
@@ -93,19 +85,21 @@ class Service:
         last_date = pd.DatetimeIndex(log.units["last_date"])
         if log.epoch:
             last_date = dates_after(pd.Timestamp(log.epoch), log.time[log.last])
-        if today is None and last_date.notna().any():
-            today = last_date.max()
-        elif today is None and usage is not None:
-            today = pd.Timestamp(date.today())
-        elif today is not None and np.isnan(per_day).all():
+        if today is None:
+            today = last_date.max() if last_date.notna().any() else usage and pd.Timestamp(date.today())
+        elif np.isnan(per_day).all():
             raise InputError(
                 f"--as-of is a date, but the plan counts time in {plan.time_label!r}. Add --usage."
             )
-        elif today is not None and not log.epoch and (last_date.normalize() > today).any():
+        elif not log.epoch and (last_date.normalize() > today).any():
             raise InputError(
                 f"Some readings are dated after --as-of {today:%Y-%m-%d}. Remove them, or give a later date."
             )
         return cls(plan, log, today, last_date.fillna(today) if today else last_date, per_day)
+
+    @property
+    def has_calendar(self) -> bool:
+        return self.as_of is not None and not np.isnan(self.per_day).all()
 
     def dates(self, times: Array) -> pd.DatetimeIndex:
         """At these times after each unit's last reading. To the day, unless the log has times of day."""
@@ -115,38 +109,39 @@ class Service:
     def batches(self) -> Iterator[Batch]:
         plan, units = self.plan, self.log.units
         logged = as_histories(self.log, plan.scale, plan.sizes_differ)
-        days = (
-            np.zeros(len(units)) if self.as_of is None else ((self.as_of - self.last_date) / DAY).to_numpy()
-        )
+        days = ((self.as_of - self.last_date) / DAY).to_numpy() if self.as_of else 0.0
         elapsed = np.nan_to_num(days * self.per_day).clip(0)
         groups = units["group"].where(units["group"].isin(plan.groups), "").to_numpy()
         for group in np.unique(groups):
-            process, part = plan.process_of(group), plan.groups.get(group, plan)
+            part, process, (rule, problem) = (
+                plan.groups.get(group, plan),
+                plan.process_of(group),
+                plan.rule_of(group),
+            )
             members = np.flatnonzero(groups == group)
             for some in np.array_split(members, -(-len(members) // CHUNK)):
                 histories = logged.select(np.isin(np.arange(len(logged)), some))
                 histories = _from_new(histories, units["age_known"].to_numpy()[some], plan, process)
                 throughout = beliefs(process, histories)
-                belief = throughout[histories.last]
-                failed = np.isfinite(histories.failed_at) | (belief.level >= belief.limit * (1 - 1e-9)) & (
-                    plan.fail_at is not None
-                )
-                yield Batch(
-                    some,
-                    process,
-                    *plan.rule_of(group),
-                    part.recommended,
-                    part.outlook,
-                    belief,
+                belief, correction = (
+                    throughout[histories.last],
                     plan.calibration.correction(process, histories, throughout),
-                    failed,
-                    elapsed[some],
                 )
+                worn_out = (belief.level >= belief.limit * (1 - 1e-9)) & (plan.fail_at is not None)
+                failed = np.isfinite(histories.failed_at) | worn_out
+                yield Batch(some, part, process, rule, problem, belief, correction, failed, elapsed[some])
 
 
 def dates_after(start: Any, days: Array) -> pd.DatetimeIndex:
     """NaT for what lies too far ahead to be a date."""
     return start + pd.to_timedelta(np.where(np.abs(days) < 80_000, days, np.nan), unit="D").round("s")
+
+
+def _noise(plan: Plan) -> float:
+    """The deviation of a change between two readings that is not wear."""
+    step = plan.process.increment(plan.scale.limit / 2, plan.interval)
+    dips = 0 if FAMILIES[plan.model].monotone else min(step.variance, step.variance**2 / step.mean**2)
+    return float(np.sqrt(2 * plan.wear.noise**2 + dips))
 
 
 def _from_new(histories: Histories, known: Array, plan: Plan, process: WearProcess) -> Histories:
@@ -155,18 +150,15 @@ def _from_new(histories: Histories, known: Array, plan: Plan, process: WearProce
     starts = plan.early_life.starts(histories) * known
     age, wear = histories.age[histories.first], histories.reading[histories.first]
     # A unit far too fresh for its age was renewed unrecorded, and that must not make it look slow.
-    oldest = process.time_to(np.maximum(wear, 0) + 3 * process.noise + plan.scale.limit / 20) * np.exp(
-        3 * process.rate_spread + 0.5
-    )
+    most_wear = np.maximum(wear, 0) + 3 * process.noise + plan.scale.limit / 20
+    oldest = process.time_to(most_wear) * np.exp(3 * process.rate_spread + 0.5)
     return from_new(replace(histories, start=starts), known & (age > plan.early_life.until) & (age < oldest))
 
 
 def _date(given: Date) -> pd.Timestamp | None:
     if given is None:
         return None
-    stamp = pd.to_datetime(
-        given if isinstance(given, date) else str(given), format="ISO8601", errors="coerce", utc=True
-    )
+    stamp = pd.to_datetime(str(given), format="ISO8601", errors="coerce", utc=True)
     if pd.isna(stamp) or not 1900 <= stamp.year <= 2200:
         raise InputError(f"--as-of {given!r} is not a date. Write it as 2024-01-31.")
     return stamp.tz_localize(None)
@@ -180,24 +172,19 @@ def _known_by(log: Readings, today: pd.Timestamp) -> Readings:
     later = int((log.time >= end).sum())
     log = log.keep(log.time < end)
     ended = log.time[log.last] + log.units["ended_after"] < end
-    log = log.with_units(
-        ended=log.units["ended"].where(ended, "running"), ended_after=log.units["ended_after"] * ended
-    )
-    log = replace(log, unread=log.unread[log.unread["time"] < end] if len(log.unread) else log.unread)
+    fate, after = log.units["ended"].where(ended, "running"), log.units["ended_after"] * ended
+    log = log.with_units(ended=fate, ended_after=after)
+    log = replace(log, unread=log.unread[log.unread["time"] < end])
     return log.noting(f"Left out {later:,} readings from after {today:%Y-%m-%d}.") if later else log
 
 
-def _check_matches(plan: Plan, log: Readings, usage: float | str | None) -> None:
+def _check_matches(plan: Plan, log: Readings, usage: Usage) -> None:
     if log.units["position"].nunique() > MAX_UNITS:
         raise InputError(
             f"Advice is limited to {MAX_UNITS:,} units at a time, and there are {len(log.names):,}."
         )
     if usage is not None and (plan.dated or log.epoch):
         raise InputError("--usage turns hours or cycles into dates, and this plan counts days already.")
-    if usage is not None and not isinstance(usage, str) and not 0 < usage < np.inf:
-        raise InputError(
-            f"--usage is how far the meter runs in a day, and must be above zero, not {usage:g}."
-        )
     if log.epoch and not plan.dated and "day" not in plan.time_label.casefold():
         raise InputError(
             f"These readings have dates, but the plan counts time in {plan.time_label!r}. "

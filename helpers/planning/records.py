@@ -121,7 +121,7 @@ class UnitPath(Curve):
     unit: str
 
 
-class Policy(Record):
+class StatedRule(Record):
     """A rule as it is printed and applied, with its price."""
 
     rule: Kind
@@ -159,7 +159,7 @@ class GroupPlan(Record):
     threshold_ci: Range | None
     cost_rate: float
     cost_rate_ci: Range
-    recommended: Policy
+    recommended: StatedRule
     units: int
     pace: PositiveFloat  # its speed of wear, as a multiple of the fleet's
     frailty: PositiveFloat  # and its hazard
@@ -183,7 +183,7 @@ class WrongCost(Record):
     """If a failure cost `factor` times as much."""
 
     factor: float
-    best: Policy
+    best: StatedRule
     loss: float  # from keeping the recommended rule, as a share of the best one's cost
 
 

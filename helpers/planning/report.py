@@ -4,10 +4,11 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import StrictUndefined, Template
 from matplotlib import style
 from matplotlib.figure import Figure
 
@@ -30,9 +31,6 @@ def plan_page(plan: Contents, forecast: pd.DataFrame | None) -> str:
             figure.savefig(svg, format="svg", metadata={"Date": None})
         return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
 
-    pages = Environment(
-        loader=PackageLoader("helpers.planning", "."), autoescape=True, undefined=StrictUndefined
-    )
-    return pages.get_template("report.html").render(
-        plan=plan, forecast=forecast, say=wording, tables=tables, figures=figures, image=image
-    )
+    source = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
+    page = Template(source, autoescape=True, undefined=StrictUndefined)
+    return page.render(plan=plan, forecast=forecast, say=wording, tables=tables, figures=figures, image=image)

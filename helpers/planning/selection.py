@@ -18,7 +18,7 @@ from helpers.degradation.fitting import Fit, fit_process
 from helpers.degradation.histories import Histories
 from helpers.degradation.life import remaining_life
 from helpers.degradation.likelihood import gauge_step, log_likelihoods
-from helpers.degradation.model import EFFECTS, WearModel, too_few_to_compare
+from helpers.degradation.parameters import EFFECTS, WearModel, too_few_to_compare
 from helpers.errors import InputError
 from helpers.planning.groups import unit_log_rates
 
@@ -26,7 +26,7 @@ FOLDS, FEWEST_TO_SPLIT = 5, 3
 SHORTLIST = 4
 # The gain in log-likelihood that each effect must bring, so that ties go to the simpler model.
 PRICES = {"noise": 2.5, "rates": 1.5, "curve": 6, "knee": 8, "fast": 4, "jumps": 5, "start": 4}
-CUTS = np.array([0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])  # shares of a life at which the rest is predicted
+CUTS = np.array([0.25, 0.5, 0.75])  # shares of a life at which the rest is predicted
 SHARES = np.array([0.05, 0.5, 0.95])
 
 
@@ -50,20 +50,14 @@ def standard_error(terms: Array) -> float:
     return float(np.sqrt(len(terms)) * terms.std(ddof=1)) if len(terms) > 1 else 0.0
 
 
-def split_units(units: int, rng: np.random.Generator) -> Array:
-    """The fold of each unit."""
-    return rng.permutation(units) % FOLDS
-
-
 def choose_model(
     histories: Histories, family: str, effects: Sequence[str] | str | None, limit: float, folds: Array
 ) -> list[Candidate]:
     """The shortlist, best first. A named family is the plain one unless `effects` adds to it."""
     if effects is None:
         effects = "auto" if family == "auto" else ()
-    search = _Search(
-        histories, [name for name in FAMILIES if name != "gp"] if family == "auto" else [family], limit
-    )
+    families = [name for name in FAMILIES if name != "gp"] if family == "auto" else [family]
+    search = _Stepwise(histories, families, limit)
     fits = search.all_effects() if effects == "auto" else search.with_effects(_named(effects))
     fits = [fit.measured() for fit in fits[:SHORTLIST]]
     if len(histories) < FEWEST_TO_SPLIT or len(fits) == 1:
@@ -79,11 +73,6 @@ def choose_model(
     return sorted(candidates, key=lambda each: (not each.predicts_life_like(surest), -float(each.merit())))
 
 
-def cut_rows(lives: Histories) -> Array:
-    """The reading of each unit at each of CUTS, with shape (units, cuts)."""
-    return lives.row_at(np.arange(len(lives))[:, None], lives.failed_at[:, None] * CUTS)
-
-
 def _validate(fit: Fit, asked: Histories, folds: Array) -> Candidate:
     scores, losses = np.zeros((2, len(asked)))
     floor = np.median(asked.failed_at) / 50  # keeps the last moments of a life from ruling its logarithm
@@ -93,19 +82,17 @@ def _validate(fit: Fit, asked: Histories, folds: Array) -> Candidate:
         if not len(units.steps):
             continue
         scores[left_out] = np.nan_to_num(log_likelihoods(process, units), nan=-1e6, neginf=-1e6)
-        belief = beliefs(process, units)[cut_rows(units)[:, 1::2].ravel()]
-        true = np.maximum(np.repeat(units.failed_at, len(CUTS) // 2) - belief.age, 0)
+        unit = np.arange(len(units)).repeat(len(CUTS))
+        belief = beliefs(process, units)[units.row_at(unit, np.outer(units.failed_at, CUTS).ravel())]
+        true = np.maximum(units.failed_at[unit] - belief.age, 0)
         miss = np.log((true + floor) / (remaining_life(process, belief, SHARES) + floor))
-        losses[left_out] = (
-            (miss * (SHARES[:, None] - (miss < 0))).sum(axis=0).reshape(len(units), -1).sum(axis=1)
-        )
+        losses[left_out] = np.bincount(unit, (miss * (SHARES[:, None] - (miss < 0))).sum(axis=0))
     return Candidate(fit, scores, np.nan_to_num(losses, nan=1e3))
 
 
 def _named(effects: Sequence[str] | str) -> dict[str, bool]:
-    names = {each.strip() for each in (effects.split(",") if isinstance(effects, str) else effects)} - {
-        "none"
-    }
+    listed = effects.split(",") if isinstance(effects, str) else effects
+    names = {each.strip() for each in listed} - {"none"}
     if unknown := names - set(EFFECTS):
         raise InputError(
             f"There is no effect {min(unknown)!r}. Choose auto, none, or from: {', '.join(EFFECTS)}."
@@ -118,7 +105,11 @@ def _price(model: WearModel) -> float:
     return sum(PRICES[effect] for effect in model.effects) + PRICES["knee"] * (model.knee and model.noise)
 
 
-class _Search:
+def _penalised_loss(fit: Fit) -> float:
+    return _price(fit.model) - np.nan_to_num(fit.log_likelihood, nan=-1e300)
+
+
+class _Stepwise:
     """Each model is fitted once, starting from the best so far."""
 
     def __init__(self, histories: Histories, families: list[str], limit: float) -> None:
@@ -127,10 +118,7 @@ class _Search:
 
     @property
     def ranked(self) -> list[Fit]:
-        return sorted(
-            self.fits.values(),
-            key=lambda fit: _price(fit.model) - np.nan_to_num(fit.log_likelihood, nan=-1e300),
-        )
+        return sorted(self.fits.values(), key=_penalised_loss)
 
     @property
     def best(self) -> WearModel:
@@ -158,7 +146,7 @@ class _Search:
             if not replace(self.best, family=family).suited_to(histories).noise:
                 self._change(family=family)
         self._change(noise=True)
-        if len(histories) >= 10 and self._has_odd_units():  # before a curve can take them for a rise in speed
+        if self._has_odd_units():  # before a curve can take them for a rise in speed
             self._change(fast=True)
         self._try_curve()
         self._change(rates=True)  # a missing curve may have hidden these
@@ -167,11 +155,10 @@ class _Search:
             if self.best.curve:
                 self._change(curve=False, knee=True)
                 self._change(curve=True, knee=True)
-            if len(histories) >= 10 and self._has_odd_units():
+            if self._has_odd_units():
                 self._change(fast=True)
-            if self.best.curve and self.ranked[0].process.start_spread > max(
-                self.limit / 100, self.ranked[0].process.noise
-            ):
+            process = self.ranked[0].process
+            if self.best.curve and process.start_spread > max(self.limit / 100, process.noise):
                 self._change(start=True)
             if self._has_long_tail():
                 self._change(jumps=True)
@@ -199,9 +186,8 @@ class _Search:
         else:
             with np.errstate(all="ignore"):
                 rough = log_likelihoods(best.as_model(model), self.histories).sum()
-            close = rough > best.log_likelihood - (
-                10 if model.noise and model.family != best.model.family else 40
-            )
+            slow_to_fit = model.noise and model.family != best.model.family
+            close = rough > best.log_likelihood - (10 if slow_to_fit else 40)
         if close:
             self._try(model)
 
@@ -221,9 +207,8 @@ class _Search:
         process, histories = self.ranked[0].process, self.histories
         before = beliefs(process, histories)[histories.steps - 1]
         step = process.increment(before.level - before.origin, histories.dt, before.rate)
-        return bool(
-            ((histories.change - step.mean) / np.sqrt(step.variance + 2 * process.noise**2)).max() > 4
-        )
+        deviations = (histories.change - step.mean) / np.sqrt(step.variance + 2 * process.noise**2)
+        return bool(deviations.max() > 4)
 
     def _has_odd_units(self) -> bool:
         """Whether the units' own rates are far from lognormal."""

@@ -5,15 +5,13 @@ from textwrap import fill
 
 import pandas as pd
 
-from helpers.planning.spelling import number, percent, plain_unit
+from helpers.spelling import number, percent, plain_unit
 
 
 def advice_rows(advice: pd.DataFrame) -> pd.DataFrame:
     unit, dated = _times(advice), "replace_date" in advice
     when = "" if dated else f" ({unit})"
-    rows = pd.DataFrame(
-        {"unit": advice["unit"], "action": advice["action"].mask(advice["failed"], "replace (failed)")}
-    )
+    rows = advice[["unit"]].assign(action=advice["action"].mask(advice["failed"], "replace (failed)"))
     rows["reading"] = advice["last_reading"].map("{:.6g}".format)
     if dated or advice.attrs["timed"]:
         rows[f"next inspection{when}"] = advice["inspection_date" if dated else "next_inspection"].map(_when)
@@ -22,9 +20,8 @@ def advice_rows(advice: pd.DataFrame) -> pd.DataFrame:
     rows["chance to fail"] = advice["failure_chance"].round(6).map(percent)
     if advice.attrs["lead_time"] and (dated or advice.attrs["timed"]):
         rows[f"order by{when}"] = advice["order_date" if dated else "order_by"].map(_when)
-    rows["replace on" if dated else f"replace in{when}"] = (
-        advice["replace_date"].map(_when) if dated else advice["replace_in"].map(number)
-    )
+    swaps = advice["replace_date"].map(_when) if dated else advice["replace_in"].map(number)
+    rows["replace on" if dated else f"replace in{when}"] = swaps
     rows[f"life after last reading ({unit}, 90% interval)"] = _with_interval(advice, "remaining_life", 2)
     return rows.assign(reason=advice["reason"]) if advice["reason"].any() else rows
 
@@ -56,21 +53,14 @@ def as_table(table: pd.DataFrame) -> str:
 
 def as_csv(table: pd.DataFrame) -> str:
     # A spreadsheet would run a name such as =1+1; the apostrophe keeps it text.
-    texts = {
-        name: table[name].str.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
-        for name in ("unit", "group", "reason")
-        if name in table
-    }
+    texts = table.filter(["unit", "group", "reason"]).replace(r"^(?=\s*[=+\-@])", "'", regex=True)
     return table.assign(**texts).to_csv(index=False, float_format="%.10g", lineterminator="\n").rstrip("\n")
 
 
 def as_json(table: pd.DataFrame) -> str:
     rows = json.loads(table.to_json(orient="records", date_format="iso", double_precision=15))
-    about = {
-        name: table.attrs[name]
-        for name in ("notes", "time_label", "as_of", "total_cost_ci")
-        if name in table.attrs
-    }
+    shown = ("notes", "time_label", "as_of", "total_cost_ci")
+    about = {name: table.attrs[name] for name in shown if name in table.attrs}
     return json.dumps({"units" if "unit" in table else "periods": rows} | about, indent=1)
 
 
@@ -80,11 +70,9 @@ def _times(table: pd.DataFrame) -> str:
 
 
 def _when(time: pd.Timestamp | float) -> str:
-    if pd.isna(time):
-        return "-"
-    return (
-        f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00") if isinstance(time, pd.Timestamp) else f"{time:.7g}"
-    )
+    if isinstance(time, pd.Timestamp):
+        return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return "-" if pd.isna(time) else f"{time:.7g}"
 
 
 def _with_interval(table: pd.DataFrame, name: str, digits: int) -> list[str]:

@@ -10,23 +10,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng
+from helpers.data import Readings
 from helpers.degradation.belief import beliefs
 from helpers.degradation.histories import Histories
 from helpers.degradation.life import failure_chance
 from helpers.degradation.process import WearProcess
-from helpers.planning.models import DISTANCE, Models
+from helpers.planning.fleet_fit import DISTANCE, Models
 from helpers.planning.options import Options
 from helpers.replacement.optimum import COARSE
 from helpers.replacement.renewal import Grid
 from helpers.replacement.rules import Rule
 
 DRAWS_PER_RESAMPLE = 10
+NEW_UNIT = Readings.from_paths(np.zeros((1, 1)))
 # No model has quite the right tail, and the flatter the cost, the further that moves the best threshold.
 WRONG_MODEL = 0.15  # the deviation of that move, in widths of the range within 1% of the best
-NEARBY = np.array(
-    [-2, -0.8, -0.3, 0, 0.3, 0.8, 2]
-)  # thresholds, in widths of the range within 1% of the best
+NEARBY = np.array([-2, -0.8, -0.3, 0, 0.3, 0.8, 2])  # thresholds to try, in the same widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,11 @@ class Draws:
     threshold: Array  # of the best one
     life: Array  # this and the rest are errors of the logarithm
     failure_chance: Array
-    costs: Array  # with a column for each rule
+    costs: dict[Rule, Array]
 
 
-def draw_errors(
-    models: Models, options: Options, rules: Sequence[Rule], resamples: int, rng: np.random.Generator
-) -> Draws:
-    threshold = float(options.periodic.best(options.problem).rule.setting)
+def draw_errors(models: Models, options: Options, rules: Sequence[Rule], resamples: int, rng: Rng) -> Draws:
+    threshold = float(options.best_periodic.rule.setting)
     low, high = options.periodic.within(0.01, options.problem)
     nearby = threshold + max(high - low, options.problem.limit / 100) * NEARBY
     nearby = np.unique(nearby.clip(options.problem.limit / 100, options.problem.limit))
@@ -51,22 +49,18 @@ def draw_errors(
         return _figures(process, options, rules, threshold, nearby)
 
     centre, count = figures(models.process), DRAWS_PER_RESAMPLE * resamples
-    up, down = np.array([[figures(each) - centre for each in pair] for pair in models.alternatives]).swapaxes(
-        0, 1
-    )
+    changes = np.array([[figures(each) - centre for each in pair] for pair in models.alternatives])
+    up, down = changes[:, 0], changes[:, 1]
     # The standard errors are themselves estimated from few units, which Student's t allows for.
     freedom = max(models.units - 1, 3)
-    z = (
-        rng.standard_normal((count, len(up)))
-        * np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
-        / DISTANCE
-    )
+    z = rng.standard_normal((count, len(up))) / DISTANCE
+    z *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1)))
     errors = z @ (up - down) / 2 + np.minimum(z**2, np.abs(z)) @ (up + down) / 2
     shifts = [0 * centre, *(figures(process) - centre for process, _ in models.rivals)]
     shares = [share for _, share in models.rivals]
     errors += rng.choice(shifts, count, p=[max(1 - sum(shares), 0), *shares])
     errors[:, 0] += rng.normal(0, WRONG_MODEL * (high - low), count)
-    return Draws(errors[:, 0], errors[:, 1], errors[:, 2], errors[:, 3:])
+    return Draws(errors[:, 0], errors[:, 1], errors[:, 2], dict(zip(rules, errors.T[3:], strict=True)))
 
 
 def interval(errors: Array) -> Array:
@@ -99,10 +93,8 @@ def _best_nearby(grid: Grid, thresholds: Array, cap: float) -> float:
 
 
 def _age_cost(process: WearProcess, options: Options, age: float) -> float:
-    zero, one = np.zeros(1), np.ones(1)
-    new = beliefs(
-        process, Histories(np.zeros(1, int), zero, zero, options.problem.limit * one, zero, one, np.inf * one)
-    )
+    new = beliefs(process, Histories.of(NEW_UNIT, options.problem.limit))
+    new = replace(new, level_variance=np.array([process.start_spread**2]))
     ages = np.linspace(0, min(age, 5 * options.life), 17)
-    failed = failure_chance(process, replace(new, level_variance=process.start_spread**2 * one), ages)
+    failed = failure_chance(process, new, ages)
     return float(options.problem.cycle_cost(failed[-1], 0) / np.trapezoid(1 - failed, ages))

@@ -4,12 +4,10 @@ from textwrap import fill
 
 import numpy as np
 
-from helpers.data.words import counted
 from helpers.degradation.life import typical_life
-from helpers.planning import spelling
 from helpers.planning.contents import Contents
-from helpers.planning.records import RULE_NAMES, BacktestRow, Crossings, Policy, Range
-from helpers.planning.spelling import exactly, number, percent
+from helpers.planning.records import RULE_NAMES, BacktestRow, Crossings, Range, StatedRule
+from helpers.spelling import MULTIPLES, counted, decimals, exactly, number, percent, plain_unit
 
 EFFECTS = {
     "curve": "a speed that changes with wear",
@@ -23,15 +21,21 @@ EFFECTS = {
 
 
 def level(plan: Contents, value: float) -> str:
-    return exactly(round(value, spelling.decimals(plan.scale.limit)) + 0.0)
+    return exactly(round(value, decimals(plan.scale.limit)) + 0.0)
 
 
 def time_unit(plan: Contents) -> str:
-    return spelling.time_unit(plan.time_label)
+    heading = plan.time_label
+    return plain_unit(heading) or ("unit of time" if heading.casefold() == "time" else f"unit of “{heading}”")
 
 
 def duration(plan: Contents, time: float, digits: int = 9) -> str:
-    return spelling.duration(plan.time_label, number(time, digits))
+    heading, text = plan.time_label, number(time, digits)
+    if unit := plain_unit(heading):
+        return f"{text} {unit}{'' if text == '1' else 's'}"
+    if heading.casefold() == "time":
+        return f"{text} {'unit' if text == '1' else 'units'} of time"
+    return f"{text} {heading}" if set(heading.casefold().split()) & MULTIPLES else f"{text} ({heading})"
 
 
 def span(ends: Range) -> str:
@@ -40,12 +44,12 @@ def span(ends: Range) -> str:
     return " to ".join(number(end, 2 if wide else 3) for end in ends)
 
 
-def cost(policy: Policy) -> str:
+def cost(policy: StatedRule) -> str:
     low, high = policy.cost_rate_ci
     return number(policy.cost_rate, 2 if high > 2 * low else 3)
 
 
-def trigger(plan: Contents, policy: Policy) -> str:
+def trigger(plan: Contents, policy: StatedRule) -> str:
     """When the rule replaces a unit."""
     if policy.age:
         return f"at an age of {duration(plan, policy.age)}"
@@ -61,19 +65,18 @@ def trigger(plan: Contents, policy: Policy) -> str:
     return f"when its readings so far give it a chance of {risk}% or more of failing {within}"
 
 
-def recommendation(plan: Contents, policy: Policy | None = None) -> str:
+def inspecting(plan: Contents, policy: StatedRule) -> str:
+    if not policy.interval:
+        return "Inspect as in the schedule" if policy.schedule else ""
+    unit, interval = plain_unit(plan.time_label), duration(plan, policy.interval)
+    if unit and policy.interval == 1:
+        return "Take a reading at each check" if unit == "check" else f"Inspect every {unit}"
+    return f"Inspect at intervals of {interval}" if unit in ("check", None) else f"Inspect every {interval}"
+
+
+def recommendation(plan: Contents, policy: StatedRule | None = None) -> str:
     policy = policy or plan.recommended
-    inspect = "Inspect as in the schedule" if policy.schedule else ""
-    if policy.interval:
-        inspect = f"Inspect at intervals of {duration(plan, policy.interval)}"
-        if spelling.plain_unit(plan.time_label) not in ("check", None) and policy.interval != 1:
-            inspect = f"Inspect every {duration(plan, policy.interval)}"
-        elif policy.interval == 1 and spelling.plain_unit(plan.time_label):
-            inspect = (
-                "Take a reading at each check"
-                if time_unit(plan) == "check"
-                else f"Inspect every {time_unit(plan)}"
-            )
+    inspect = inspecting(plan, policy)
     if policy.rule in ("threshold", "history"):
         verb = "order a unit's replacement" if plan.lead_time else "replace a unit"
         return f"{inspect}, and {verb} {trigger(plan, policy)}."
@@ -102,9 +105,7 @@ def facts(plan: Contents) -> dict[str, str]:
     service = duration(plan, policy.cycle_length, 2)
     rows = {"A unit serves": f"{service} on average, and {percent(policy.failure_chance)} fail"}
     if plan.threshold is not None and plan.threshold_ci and plan.near_best:
-        ends, near = (
-            " to ".join(level(plan, x) for x in each) for each in (plan.threshold_ci, plan.near_best)
-        )
+        ends, near = (f"{level(plan, a)} to {level(plan, b)}" for a, b in (plan.threshold_ci, plan.near_best))
         name = "Threshold" if policy.threshold == plan.threshold else "Best fixed threshold"
         rows[name] = f"{exactly(plan.threshold)} (90% interval {ends}); within 1% of its cost from {near}"
     if (policy.interval or policy.schedule) and plan.fail_at is not None:
@@ -115,41 +116,29 @@ def facts(plan: Contents) -> dict[str, str]:
     if plan.pinned_loss is not None:
         rows["Pinning the rule"] = f"costs {percent(plan.pinned_loss)} more than the best kind"
     for cap in plan.caps:
-        share = percent(cap.extra_cost_rate / policy.cost_rate)
-        rows[f"Cap on {cap.name}"] = (
-            f"{exactly(cap.value)}, which adds {number(cap.extra_cost_rate, 2)} {per} ({share})"
-        )
-    effects = [EFFECTS.get(effect, effect) for effect in plan.effects] + ["sudden failures"] * bool(
-        plan.wear.hazard
-    )
+        extra, share = number(cap.extra_cost_rate, 2), percent(cap.extra_cost_rate / policy.cost_rate)
+        rows[f"Cap on {cap.name}"] = f"{exactly(cap.value)}, which adds {extra} {per} ({share})"
+    effects = [EFFECTS.get(effect, effect) for effect in plan.effects]
+    effects += ["sudden failures"] if plan.wear.hazard else []
     rows["Model"] = f"{plan.model}, with {'; '.join(effects)}" if effects else plan.model
     rows["Data"] = f"{counted(plan.units, 'unit')}, {plan.readings:,} readings"
     return rows
 
 
-def schedule_steps(plan: Contents, policy: Policy) -> list[str]:
-    if (schedule := policy.schedule) is None:
-        return []
-    side = "below" if plan.scale.direction > 0 else "above"
-    return [
-        f"A new unit: inspect after {duration(plan, schedule.first_wait)}",
-        *(
-            f"Reading {side} {exactly(band.until)}: again after {duration(plan, band.wait)}"
-            for band in schedule.bands
-        ),
-        "Otherwise: replace",
-    ]
-
-
 def schedules(plan: Contents) -> dict[str, list[str]]:
     """The steps of each, under a heading."""
-    policies = {f"Schedule for {name}": each.recommended for name, each in plan.groups.items()}
-    return {
-        f"{name}, which saves {percent(policy.schedule.saving)} against a threshold at a fixed interval. "
-        "Take the first line that applies.": schedule_steps(plan, policy)
-        for name, policy in ({"The schedule": plan.recommended} | policies).items()
-        if policy.schedule
-    }
+    side, steps = "below" if plan.scale.direction > 0 else "above", {}
+    groups = {f"Schedule for {name}": each.recommended for name, each in plan.groups.items()}
+    for name, policy in ({"The schedule": plan.recommended} | groups).items():
+        if schedule := policy.schedule:
+            saving = f"saves {percent(schedule.saving)} against a threshold at a fixed interval"
+            bands = [(exactly(band.until), duration(plan, band.wait)) for band in schedule.bands]
+            steps[f"{name}, which {saving}. Take the first line that applies."] = [
+                f"A new unit: inspect after {duration(plan, schedule.first_wait)}",
+                *(f"Reading {side} {until}: again after {wait}" for until, wait in bands),
+                "Otherwise: replace",
+            ]
+    return steps
 
 
 def group_lines(plan: Contents) -> dict[str, str]:
@@ -189,9 +178,8 @@ def comparison_lines(plan: Contents) -> dict[str, str]:
             f"The recommendation saves {saving(each.saving, each.saving_ci)}."
         )
         if each.backtest_saving is not None and each.backtest_saving_ci:
-            lines[each.name] += (
-                f" On the logged units it saves {saving(each.backtest_saving, each.backtest_saving_ci)}."
-            )
+            seen = saving(each.backtest_saving, each.backtest_saving_ci)
+            lines[each.name] += f" On the logged units it saves {seen}."
     return lines
 
 
@@ -231,20 +219,18 @@ def summary(plan: Contents) -> str:
     def bullets(items: list[str]) -> list[str]:
         return [fill(item, 100, initial_indent="  - ", subsequent_indent="    ") for item in items]
 
+    each_kind = f"Each kind of rule: cost per {time_unit(plan)}, and backtest on left-out units"
     sections = {
         "By group": columns(group_lines(plan)),
         "Before you act": bullets(plan.notes),
         **{fill(heading, 100): bullets(steps) for heading, steps in schedules(plan).items()},
         "In figures": columns(facts(plan)),
-        f"Each kind of rule: cost per {time_unit(plan)}, and backtest on left-out units": columns(
-            rule_lines(plan)
-        ),
+        each_kind: columns(rule_lines(plan)),
         "Your own rules (90% intervals)": columns(comparison_lines(plan)),
         "What if": bullets(what_ifs(plan)),
         "Model check on left-out units": bullets([crossing_sentence(plan, each) for each in plan.crossings]),
     }
     whom = "Each group has its own rule, given below. For a unit of unknown group:\n" if plan.groups else ""
     lead = f"{whom}{recommendation(plan)}\n{fill(money(plan), 100)}"
-    return "\n\n".join(
-        [lead, *("\n".join([heading, *lines]) for heading, lines in sections.items() if lines)]
-    )
+    blocks = ["\n".join([heading, *lines]) for heading, lines in sections.items() if lines]
+    return "\n\n".join([lead, *blocks])

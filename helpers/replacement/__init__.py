@@ -5,39 +5,10 @@ from helpers.replacement.cycles import Cycle
 from helpers.replacement.discrete import markov_test, solve_discrete, solve_mdp
 from helpers.replacement.gprl import solve_system
 from helpers.replacement.iteration import Sweeps
+from helpers.replacement.monte_carlo import best_age, simulate_ages, simulate_rule, simulate_thresholds
 from helpers.replacement.problem import Problem
 from helpers.replacement.renewal import renewal_cost, renewal_cycle
 from helpers.replacement.replaying import Outcomes, cost_rate_interval, replay
 from helpers.replacement.rules import AgeRule, HistoryRule, Rule, RunToFailure, ThresholdRule
-from helpers.replacement.simulation import best_age, simulate_ages, simulate_rule, simulate_thresholds
 from helpers.replacement.single import solve_gprl
 from helpers.replacement.trend import fit_trend
-
-__all__ = [
-    "AgeRule",
-    "Components",
-    "Cycle",
-    "HistoryRule",
-    "Outcomes",
-    "Problem",
-    "Rule",
-    "RunToFailure",
-    "Sweeps",
-    "ThresholdRule",
-    "best_age",
-    "cost_rate_interval",
-    "fit_components",
-    "fit_trend",
-    "markov_test",
-    "renewal_cost",
-    "renewal_cycle",
-    "replay",
-    "simulate_ages",
-    "simulate_components",
-    "simulate_rule",
-    "simulate_thresholds",
-    "solve_discrete",
-    "solve_gprl",
-    "solve_mdp",
-    "solve_system",
-]

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from helpers.arrays import Array
+from helpers.checks import NonNegative, checked
 from helpers.data import Readings
 from helpers.degradation import Normal, Transition
 from helpers.degradation.gp import fit_gp
@@ -25,6 +26,7 @@ from helpers.replacement.support import Axis, packed_axis
 MOST_ENTRIES = 60_000_000  # in the matrix of moves, before repeats are merged: about 2 GB at the peak
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Components(System):
     """Component i wears by `transitions[i]`. Its limit and its own costs are in `problems[i]`."""
@@ -32,7 +34,7 @@ class Components(System):
     transitions: Sequence[Transition]
     problems: Sequence[Problem]
     correlation: Array
-    setup_cost: float
+    setup_cost: NonNegative
     draws: int = 64  # next states from each support point; a power of 2
 
     def __post_init__(self) -> None:
@@ -41,8 +43,6 @@ class Components(System):
             raise InputError("Each component needs a wear model, a problem and a row of the correlation.")
         if len({problem.interval for problem in self.problems}) != 1:
             raise InputError("The components must share one inspection interval.")
-        if not 0 <= self.setup_cost < np.inf:
-            raise InputError(f"The set-up cost must be zero or more, not {self.setup_cost:g}.")
         if self.draws < 4 * count or self.draws.bit_count() != 1:
             raise InputError(f"The draws must be a power of 2, and at least {4 * count}, not {self.draws}.")
         matrix = np.asarray(self.correlation)

@@ -28,6 +28,11 @@ class Cycle:
     def cost_rate(self, problem: Problem) -> Array:
         return self.cost(problem) / self.length
 
+    @property
+    def tallies(self) -> Array:
+        """The fields along a new first axis, so that `Cycle(*tallies)` is this cycle."""
+        return np.array([self.length, self.failure_chance, self.inspections, self.downtime])
+
     def __getitem__(self, index: Any) -> Self:
         return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
 
@@ -84,8 +89,6 @@ def play(
 def _next_inspection(lives: Histories, rule: Rule, problem: Problem, since: Numbers) -> Array:
     """The age at the first inspection after each unit's failure."""
     if rule.schedule is None:
-        return since + problem.interval * np.maximum(
-            np.ceil((lives.failed_at - since) / problem.interval - SLACK), 1
-        )
+        return since + problem.inspection_from(lives.failed_at - since)
     age, reading = lives.age[lives.last], lives.reading[lives.last]
     return np.where(np.isfinite(lives.failed_at), age + rule.wait(age, reading, problem), np.inf)

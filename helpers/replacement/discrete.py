@@ -18,7 +18,7 @@ from helpers.replacement.problem import Problem
 
 MOST_BINS = 2_000
 LARGEST_LEAP = 3_000  # states; a leap solves a dense system
-SLACK = 0.25  # a step within this share of the interval counts as one interval
+ONE_INTERVAL = 0.25  # a step within this share of the interval counts as one interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def solve_discrete(readings: Readings, problem: Problem, *, width: float) -> Dis
     if problem.detect != "inspection" or problem.downtime_cost or problem.lead_time:
         raise InputError("Counted moves say nothing of what happens between two inspections.")
     edges, steps = _edges(problem.limit, width), readings.steps
-    usable = (np.abs(steps.dt / problem.interval - 1) <= SLACK) & (steps.level < problem.limit)
+    usable = (np.abs(steps.dt / problem.interval - 1) <= ONE_INTERVAL) & (steps.level < problem.limit)
     start, end = _bin(steps.level[usable], edges), _bin((steps.level + steps.change)[usable], edges)
     if not (end > start).any():
         raise InputError("No two readings one interval apart move up a bin, so there is no wear to count.")
@@ -81,7 +81,7 @@ def markov_test(readings: Readings, *, width: float, top: float) -> pd.DataFrame
     The last bin holds every level from `top` up. The p-value is NaN where there is nothing to compare.
     """
     edges, gaps = _edges(top, width), np.diff(readings.time)
-    usual = (np.diff(readings.unit) == 0) & (np.abs(gaps / np.median(readings.steps.dt) - 1) <= SLACK)
+    usual = (np.diff(readings.unit) == 0) & (np.abs(gaps / np.median(readings.steps.dt) - 1) <= ONE_INTERVAL)
     middle = np.flatnonzero(usual[:-1] & usual[1:]) + 1
     before, now, after = (_bin(readings.value[middle + shift], edges) for shift in (-1, 0, 1))
     rows = []
@@ -100,11 +100,8 @@ def _checked(chains: Any, costs: Any) -> tuple[sparse.csr_array, Array]:
         matrices = [sparse.csr_array(m if sparse.issparse(m) else np.asarray(m, dtype=float)) for m in chains]
     except (TypeError, ValueError):
         raise InputError(shapes) from None
-    if (
-        costs.ndim != 2
-        or not costs.size
-        or [m.shape for m in matrices] != [(costs.shape[1],) * 2] * len(costs)
-    ):
+    square = (costs.shape[1],) * 2 if costs.ndim == 2 else None
+    if not (square and costs.size and [m.shape for m in matrices] == [square] * len(costs)):
         raise InputError(shapes)
     if len(bad := np.flatnonzero(~np.isfinite(costs.min(axis=0)))):
         raise InputError(f"State {bad[0]} needs an action of finite cost, and no cost may be NaN or -inf.")

@@ -24,10 +24,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy import linalg, ndimage, sparse, stats
 
-from helpers.arrays import Array
-from helpers.errors import InputError
+from helpers.arrays import Array, along_axes
+from helpers.checks import checked
 from helpers.replacement.iteration import Iteration, Sweeps, iterate
-from helpers.replacement.support import Axis, along_axes
+from helpers.replacement.support import Axis
 
 Form = Literal["state", "action"]
 LARGEST_LEAP = 8_000_000  # support points times nodes
@@ -87,12 +87,11 @@ class Solution:
         return choices[self.action_values(states).argmin(axis=1)]
 
 
+@checked
 def solve_system(
     system: System, axes: Sequence[Axis], *, form: Form = "action", sweeps: Sweeps | None = None
 ) -> Solution:
     """Algorithm 1, on the lattice of support points that the axes span."""
-    if form not in ("state", "action"):
-        raise InputError(f"The form is 'state' or 'action', not {form!r}.")
     moves, choice = system.moves(axes), _Choice(system, axes, on_nodes=form == "action")
     gp = [axis.to_nodes for axis in axes]
     # V, unlike W, also has a value for "failed", which the GP must not blend with its neighbours.
@@ -102,7 +101,7 @@ def solve_system(
     def sweep(values: Array) -> Array:
         predicted = along_axes(held, values)
         if form == "state":
-            return choice.least(moves @ predicted.ravel())
+            return choice.least(moves @ predicted)
         return moves @ choice.least(predicted)
 
     def chain(values: Array) -> Array:
@@ -115,8 +114,9 @@ def solve_system(
     start = _first_guess(system, axes, form)
     small = len(start) * moves.shape[1] <= LARGEST_LEAP
     iteration = iterate(sweep, start, sweeps or Sweeps(), chain if small else None)
-    ahead = iteration.values if form == "action" else moves @ along_axes(held, iteration.values).ravel()
-    return Solution(system, axes, iteration, ahead, along_axes(gp, ahead))
+    ahead = iteration.values if form == "action" else moves @ along_axes(held, iteration.values)
+    table = along_axes(gp, ahead).reshape([len(axis.nodes) for axis in axes])
+    return Solution(system, axes, iteration, ahead, table)
 
 
 def _first_guess(system: System, axes: Sequence[Axis], form: Form) -> Array:

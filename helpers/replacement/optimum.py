@@ -27,6 +27,10 @@ class Priced:
     cycle: Cycle
     cost_rate: float
 
+    @property
+    def failure_chance(self) -> float:
+        return min(float(self.cycle.failure_chance), 1)  # a grid's may be a little over
+
 
 @dataclass(frozen=True, eq=False)
 class Menu:
@@ -70,18 +74,13 @@ def threshold_menu(grid: Grid, *, max_failure_chance: float = 1.0, points: int =
     scan[0] = problem.limit / 100  # at 0, a brand-new unit would be due
     _scan_and_zoom(capped_cost, np.unique(scan), zooms)
     settings = sorted(tried)
-    cycles = Cycle(*np.transpose([list(vars(tried[each]).values()) for each in settings]))
+    cycles = Cycle(*np.transpose([tried[each].tallies for each in settings]))
     allowed = cycles.failure_chance <= max_failure_chance + 1e-9
     return Menu(ThresholdRule(np.inf), np.array(settings), cycles, allowed)
 
 
 def best_interval(
-    transition: Transition,
-    problem: Problem,
-    shortest: float,
-    longest: float,
-    *,
-    max_failure_chance: float = 1.0,
+    transition: Transition, problem: Problem, shortest: float, longest: float, max_failure_chance: float = 1.0
 ) -> tuple[float, dict[float, float]]:
     """The interval whose best threshold is cheapest, and the cost of each interval tried."""
     tried: dict[float, float] = {}

@@ -1,17 +1,17 @@
 """The replacement problem: a limit, the costs, and how a failure comes to light."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from helpers.arrays import Array, Numbers
-from helpers.errors import InputError
+from helpers.checks import NonNegative, Positive, checked
 
 Detection = Literal["inspection", "immediate"]
 
 
+@checked
 @dataclass(frozen=True)
 class Problem:
     """A unit starts at level 0, is inspected every `interval`, and has failed at `limit`.
@@ -19,28 +19,14 @@ class Problem:
     A failed unit is replaced as soon as it is found. The defaults give the paper's problem.
     """
 
-    limit: float
-    replace_cost: float
-    failure_cost: float  # the whole cost of a corrective replacement
-    interval: float = 1.0
-    inspect_cost: float = 0.0
-    downtime_cost: float = 0.0  # per unit of time between a failure and its discovery
+    limit: Positive
+    replace_cost: Positive
+    failure_cost: NonNegative  # the whole cost of a corrective replacement
+    interval: Positive = 1.0
+    inspect_cost: NonNegative = 0.0
+    downtime_cost: NonNegative = 0.0  # per unit of time between a failure and its discovery
     detect: Detection = "inspection"
-    lead_time: float = 0.0  # from the reading that calls for a replacement to the swap, with no inspections
-
-    def __post_init__(self) -> None:
-        for name in ("limit", "replace_cost", "interval"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(
-                    f"The {name.replace('_', ' ')} must be above zero, not {getattr(self, name):g}."
-                )
-        for name in ("failure_cost", "inspect_cost", "downtime_cost", "lead_time"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise InputError(
-                    f"The {name.replace('_', ' ')} must be zero or more, not {getattr(self, name):g}."
-                )
-        if self.detect not in ("inspection", "immediate"):
-            raise InputError(f"Failures are detected at 'inspection' or 'immediate', not {self.detect!r}.")
+    lead_time: NonNegative = 0.0  # from the reading that calls for a swap until the swap, with no inspections
 
     def running_cost(self, failed: Numbers, inspections: Numbers, downtime: Numbers = 0.0) -> Array:
         """What a stretch of service costs beyond a planned replacement. `failed` may be a chance."""
@@ -50,3 +36,12 @@ class Problem:
     def cycle_cost(self, failed: Numbers, inspections: Numbers, downtime: Numbers = 0.0) -> Array:
         """The cost of a cycle, from new to replaced. Every price in the package comes from here."""
         return self.replace_cost + self.running_cost(failed, inspections, downtime)
+
+    def in_strides(self, life: float, most: int) -> Self:
+        """With several inspections taken as one, if `life` would otherwise hold more than `most`."""
+        stride = np.ceil(life / self.interval / most)
+        return replace(self, interval=stride * self.interval, inspect_cost=stride * self.inspect_cost)
+
+    def inspection_from(self, age: Numbers) -> Array:
+        """The age at the first inspection that is not before this one."""
+        return self.interval * np.maximum(np.ceil(np.asarray(age) / self.interval - 1e-9), 1)

@@ -54,9 +54,8 @@ class Grid:
         """Evenly spread in a measure of need: the log of the distance from the limit, and of the speed."""
         limit, interval, count = self.problem.limit, self.problem.interval, self.resolution.levels
         last_step = self.transition.increment(limit, interval + self.problem.lead_time)
-        reach = min(
-            float(last_step.mean + 3 * np.sqrt(last_step.variance)) + 3 * self.transition.noise, limit
-        )
+        large_step = float(last_step.mean + 3 * np.sqrt(last_step.variance))
+        reach = min(large_step + 3 * self.transition.noise, limit)
 
         below_limit = np.geomspace(reach, limit + reach, 500)[1:-1] - reach
         probes = limit - np.union1d(below_limit, np.linspace(0, limit, 500))[::-1]
@@ -147,9 +146,8 @@ class Grid:
 def deepest_dip(transition: Transition, problem: Problem) -> float:
     """How far below 0 a new unit is ever likely to go. It dips x with chance exp(-2 drift x / variance)."""
     first, limit = transition.increment(0.0, problem.interval), problem.limit
-    return (
-        0 if first.monotone else min(8 * float(first.variance / max(first.mean, 1e-12 * limit)), 20 * limit)
-    )
+    depth = 8 * float(first.variance / max(first.mean, 1e-12 * limit))
+    return 0 if first.monotone else min(depth, 20 * limit)
 
 
 def linear_weights(nodes: Array, shortfall: Array, survives: Array) -> Array:

@@ -76,16 +76,13 @@ def replay(
     if problem.interval < 0.75 * spacing:
         raise InputError(f"Readings {spacing:g} apart cannot replay inspections every {problem.interval:g}.")
 
-    due = problem.interval * np.maximum(np.ceil(np.asarray(age) / problem.interval - SLACK), 1)
-    rules = [rule] if rule else [ThresholdRule(threshold), AgeRule(due)]
+    rules = [rule] if rule else [ThresholdRule(threshold), AgeRule(problem.inspection_from(age))]
     logs = Histories.of(readings, problem.limit)
     logs = replace(logs, failed_at=np.minimum(logs.failed_at, logs.crossing_age(problem.limit)))
     lives = as_inspected(logs, rules[0], problem)
     played = [play(lives, each, problem) for each in rules]
     sooner = played[0].length <= played[-1].length
-    cycles = Cycle(
-        *(np.where(sooner, vars(played[0])[name], other) for name, other in vars(played[-1]).items())
-    )
+    cycles = Cycle(*np.where(sooner, played[0].tallies, played[-1].tallies))
 
     watched = lives.age[lives.last]
     censored = np.isinf(lives.failed_at) & (cycles.length > watched * (1 + SLACK))

@@ -54,11 +54,8 @@ class Rule(ABC):
 
     def order_ages(self, lives: Histories, problem: Problem, settings: Array, since: Numbers) -> Array:
         """The age at which a replacement is ordered, or infinity. `settings` has a row for each unit."""
-        signal = np.where(
-            lives.age > (since * np.ones(len(lives)))[lives.unit],
-            self.signal(self.believes(lives), problem),
-            -np.inf,
-        )
+        counts = lives.age > (since * np.ones(len(lives)))[lives.unit]
+        signal = np.where(counts, self.signal(self.believes(lives), problem), -np.inf)
         # Complex numbers sort by their real part first, so this is each unit's highest signal so far.
         highest = np.maximum.accumulate(lives.unit + 1j * signal.clip(-1e300, 1e299))
         row = np.searchsorted(highest, np.arange(len(lives))[:, None] + 1j * settings.clip(-1e299, 1e300))

@@ -22,7 +22,7 @@ MOST_ROUNDS = 30
 
 def best_schedule(grid: Grid, threshold: float, waits: Array, *, max_failure_chance: float = 1.0) -> Priced:
     """The cheapest found that chooses among `waits` and the grid's interval, whose best is `threshold`."""
-    search = _Search(grid, threshold, np.union1d(waits, [grid.problem.interval]))
+    search = _PolicyIteration(grid, threshold, np.union1d(waits, [grid.problem.interval]))
     problem = grid.problem
     found = search.improve(problem)
     if min(found, key=lambda each: each.cost_rate).cycle.failure_chance > max_failure_chance:
@@ -36,14 +36,14 @@ def best_schedule(grid: Grid, threshold: float, waits: Array, *, max_failure_cha
 
 
 @dataclass(frozen=True)
-class _Policy:
+class _Waits:
     """Indices of waits: for a new unit, and for each band of readings below the threshold."""
 
     first: int
     by_band: tuple[int, ...]
 
 
-class _Search:
+class _PolicyIteration:
     def __init__(self, grid: Grid, threshold: float, waits: Array) -> None:
         self.grid, self.waits = grid, waits
         rates, self.shares = grid.rates
@@ -53,11 +53,11 @@ class _Search:
         self.edges = np.union1d(grid.levels[: grid.new : -2], [threshold])
         self.bands = np.diff(grid.reads_below(self.edges), axis=0, prepend=0)  # band, level
         usual = int(np.searchsorted(waits, grid.problem.interval))
-        self.start = _Policy(usual, (usual,) * (int(np.searchsorted(self.edges, threshold)) + 1))
+        self.start = _Waits(usual, (usual,) * (int(np.searchsorted(self.edges, threshold)) + 1))
 
     def improve(self, costs: Problem) -> list[Priced]:
         """Every schedule that policy iteration visits under these costs."""
-        policy, found = self.start, dict[_Policy, Priced]()
+        policy, found = self.start, dict[_Waits, Priced]()
         while policy not in found and len(found) < MOST_ROUNDS:
             rest_of_cycle, visits = self._evaluate(policy)
             cycle = Cycle(*(self.shares @ rest_of_cycle[:, policy.first, self.grid.new]))
@@ -65,7 +65,7 @@ class _Search:
             policy = self._greedy(rest_of_cycle, visits, costs, float(cycle.cost_rate(costs)))
         return list(found.values())
 
-    def _evaluate(self, policy: _Policy) -> tuple[Array, Array]:
+    def _evaluate(self, policy: _Waits) -> tuple[Array, Array]:
         """The tallies from taking each wait now and the policy after it, and how often each level is met."""
         takes_wait = np.eye(len(self.waits))[list(policy.by_band)].T @ self.bands[: len(policy.by_band)]
         replaces = 1 - takes_wait.sum(axis=0)
@@ -74,11 +74,10 @@ class _Search:
         next_tallies += replaces[:, None] * self.grid.awaiting_swap
         later_visits = np.linalg.inv(np.eye(len(replaces)) - next_level)
         rest_of_cycle = self.tallies + self.moves @ (later_visits @ next_tallies)[:, None]
-        return rest_of_cycle, np.einsum(
-            "ri,rij->rj", self.moves[:, policy.first, self.grid.new], later_visits
-        )
+        first_move = self.moves[:, policy.first, self.grid.new]
+        return rest_of_cycle, np.einsum("ri,rij->rj", first_move, later_visits)
 
-    def _greedy(self, rest_of_cycle: Array, visits: Array, costs: Problem, cost_rate: float) -> _Policy:
+    def _greedy(self, rest_of_cycle: Array, visits: Array, costs: Problem, cost_rate: float) -> _Waits:
         def excess(tallies: Array) -> Array:
             """The cost to go, less the cost rate times the time to go."""
             rest = Cycle(*np.moveaxis(tallies, -1, 0))
@@ -91,9 +90,9 @@ class _Search:
         waits = by_band.argmin(axis=1)[: max(int(np.argmin(worth_keeping)), 1)]
         first = int(np.argmin(self.shares @ of_waiting[:, :, self.grid.new]))
         # More wear never means a longer wait, so the schedule is safe for a unit read at another age.
-        return _Policy(first, tuple(np.minimum.accumulate(np.minimum(waits, first)).tolist()))
+        return _Waits(first, tuple(np.minimum.accumulate(np.minimum(waits, first)).tolist()))
 
-    def _priced(self, policy: _Policy, cycle: Cycle) -> Priced:
+    def _priced(self, policy: _Waits, cycle: Cycle) -> Priced:
         waits = self.waits[list(policy.by_band)]
         ends = np.flatnonzero(np.diff(waits, append=-1))
         schedule = Schedule(float(self.waits[policy.first]), self.edges[ends], waits[ends])

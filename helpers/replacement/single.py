@@ -91,9 +91,8 @@ class ThresholdSolution:
 
     def action_values(self, levels: Array) -> Array:
         """Q for continuing and for replacing, with shape (n, 2), relative to a new unit."""
-        return (
-            self.solution.action_values(levels[:, None]) - self.solution.action_values(np.zeros((1, 1)))[0, 0]
-        )
+        of_new = self.solution.action_values(np.zeros((1, 1)))[0, 0]
+        return self.solution.action_values(levels[:, None]) - of_new
 
 
 def solve_gprl(

@@ -87,9 +87,11 @@ def packed_axis(
     below = int(np.ceil(-position(bottom)))
     nodes = focus + width * np.sinh(start + gap * np.arange(-below * fine, (points - 1) * fine + 1) / fine)
     nodes[[below * fine, -1]] = 0, top
-    return Axis(
-        nodes, fine, lambda a, b: _matern((position(a)[:, None] - position(b)) / PACKED_LENGTH), fails
-    )
+
+    def covariance(a: Array, b: Array) -> Array:
+        return _matern((position(a)[:, None] - position(b)) / PACKED_LENGTH)
+
+    return Axis(nodes, fine, covariance, fails)
 
 
 def chosen_axis(bottom: float, top: float, support: Any, fine: int, kernel: Any = None) -> Axis:
@@ -110,13 +112,6 @@ def chosen_axis(bottom: float, top: float, support: Any, fine: int, kernel: Any 
             parameter[:] = length
     height = kernel.Kdiag(points[:, None]).max()
     return Axis(nodes, fine, lambda a, b: kernel.K(a[:, None], b[:, None]) / height, jitter=JITTER)
-
-
-def along_axes(matrices: list[Array], values: Array) -> Array:
-    """Apply one matrix along each axis: their Kronecker product, without forming it."""
-    for matrix in matrices:
-        values = values.reshape(matrix.shape[1], -1).T @ matrix.T
-    return values.reshape([len(matrix) for matrix in matrices])
 
 
 def _completed(support: Any, bottom: float, top: float) -> Array:

@@ -13,7 +13,7 @@ from joblib import parallel_config
 from numpy.polynomial import Polynomial
 from scipy import stats
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng
 from helpers.data import Readings, nasa_table, read_readings
 from helpers.degradation.fitting import Model, fit_process
 from helpers.degradation.histories import Histories
@@ -21,7 +21,6 @@ from helpers.errors import InputError
 from helpers.planning import Plan, advise, plan
 from helpers.studies.runner import Runner
 
-Rng = np.random.Generator
 LIMIT, INTERVAL, LONGEST = 10, 100, 120  # LONGEST counts inspections
 THRESHOLDS = np.linspace(0, LIMIT, 401)
 
@@ -60,9 +59,8 @@ class Truth:
         unit, step = np.nonzero(np.arange(LONGEST + 1) <= np.minimum(found, self.watched)[:, None])
         log = pd.DataFrame({"unit": unit, "hours": INTERVAL * step, "wear": readings[unit, step]})
         dead = died[unit] & (step == found[unit])
-        return (
-            log.assign(wear=log["wear"].mask(dead), status=np.where(dead, "failed", "")) if self.dies else log
-        )
+        status = {"status": np.where(dead, "failed", "")} if self.dies else {}
+        return log.assign(wear=log["wear"].mask(dead), **status)
 
 
 TRUTHS = {
@@ -89,9 +87,8 @@ def fleets(runner: Runner) -> dict[str, Any]:
     count, fresh, batches, seed = (1, 2000, 1, 9000) if runner.quick else (20, 10_000, 20, 9000)
     kinds = list(TRUTHS)[: 1 if runner.quick else None]
     truths = runner.map(true_costs, [{"kind": kind, "batches": batches, "seed": seed} for kind in kinds])
-    plans = runner.map(
-        plan_fleet, [{"kind": k, "seed": seed + 1 + i, "fresh": fresh} for i in range(count) for k in kinds]
-    )
+    tasks = [{"kind": k, "seed": seed + 1 + i, "fresh": fresh} for i in range(count) for k in kinds]
+    plans = runner.map(plan_fleet, tasks)
     settings = {"fleets": count, "units": [40, 80], "fresh_units": fresh, "true_units": 10_000 * batches}
     rows = [judge(each, truths[kinds.index(each["kind"])]) for each in plans]
     return {"settings": settings | {"truth_seed": seed, "first_fleet_seed": seed + 1}, "fleets": rows}
@@ -125,9 +122,8 @@ def judge(result: dict[str, Any], costs: Sequence[float] | Array) -> dict[str, A
     # The cost is so flat at its minimum that simulation noise would move it, so smooth it there.
     near = THRESHOLDS[np.array(costs) < 1.01 * least]
     fine = np.linspace(near[0], near[-1], 200)
-    best = fine[
-        Polynomial.fit(near, np.interp(near, THRESHOLDS, costs), min(3, len(near) - 1))(fine).argmin()
-    ]
+    smooth = Polynomial.fit(near, np.interp(near, THRESHOLDS, costs), min(3, len(near) - 1))
+    best = fine[smooth(fine).argmin()]
     lowest, highest = result["threshold_ci"] or (np.inf, np.inf)
     return {
         "kind": result["kind"],
@@ -200,13 +196,10 @@ def score_lives(name: str, table: dict[str, list[Any]], limit: float, seed: int)
     for left_out in range(4):
         with parallel_config(backend="sequential"):
             result = plan(log[unit.map(fold) != left_out], fail_at=limit, replace_cost=1, failure_cost=5)
-        weibull = stats.weibull_min(
-            *stats.weibull_min.fit(lives[(fold != left_out) & np.isfinite(lives)], floc=0)
-        )
+        seen = lives[(fold != left_out) & np.isfinite(lives)]
+        weibull, life = stats.weibull_min(*stats.weibull_min.fit(seen, floc=0)), unit.map(lives)
         for cut in (0.25, 0.5, 0.75):
-            asked = (
-                (unit.map(fold) == left_out) & np.isfinite(unit.map(lives)) & (time <= cut * unit.map(lives))
-            )
+            asked = (unit.map(fold) == left_out) & np.isfinite(life) & (time <= cut * life)
             advice = advise(result, log[asked])
             age = advice["last_time"].to_numpy()
             by_age = weibull.isf(np.outer([0.95, 0.05], weibull.sf(age))) - age

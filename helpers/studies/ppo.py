@@ -4,7 +4,6 @@ Four sets of episodes never meet. Training draws its own. Validation episodes ch
 and whether it samples its actions. Selection episodes choose among the runs. Test episodes only report.
 """
 
-import sys
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -94,9 +93,8 @@ def train_at_cost(failure_cost: float, settings: dict[str, Any], episodes: int) 
             name: train("history", each, model, progress=False).agent
             for name, each in {"no curriculum": plain, "curriculum": Settings(**settings)}.items()
         }
-    outcomes = compare(
-        {**rules, **agents, "planner": Planner(model)}, model, episodes=episodes, seed=TEST_SEED
-    )
+    policies = {**rules, **agents, "planner": Planner(model)}
+    outcomes = compare(policies, model, episodes=episodes, seed=TEST_SEED)
     return {name: each.summary() for name, each in outcomes.items()}
 
 
@@ -120,30 +118,15 @@ def run_agents(
     long = max(seeds.values()) == 1 and not runner.quick  # few long runs need a bar each
     shared = {"settings": asdict(settings), "watched": watched, "progress": long}
     trained = runner.map(train_agent, [{"features": setups[name], "seed": k, **shared} for name, k in plan])
-    runs = {
-        name: [run for (owner, _), run in zip(plan, trained, strict=True) if owner == name] for name in setups
-    }
-
-    chosen = [{str(run["seed"]): run["agents"][run["actions"]] for run in each} for each in runs.values()]
-    both = [
-        {f"{run['seed']} {actions}": text for run in each for actions, text in run["agents"].items()}
-        for each in runs.values()
-    ]
-    scores = runner.map(
-        score_agents, [{"agents": each, "episodes": selection, "seed": SELECTION_SEED} for each in chosen]
-    )
-    tests = runner.map(score_agents, [{"agents": each, "episodes": test, "seed": TEST_SEED} for each in both])
-
     results = {}
-    for name, agents, score, tested in zip(setups, chosen, scores, tests, strict=True):
-        for run in runs[name]:
-            run["selection_cost"] = score[str(run["seed"])]["mean"]
-            run["test"] = {actions: tested[f"{run['seed']} {actions}"] for actions in run.pop("agents")}
-        best = min(runs[name], key=lambda run: run["selection_cost"])["seed"]
-        results[name] = {"features": setups[name], "best_seed": best, "runs": runs[name]}
+    for name in setups:
+        runs = [run for (owner, _), run in zip(plan, trained, strict=True) if owner == name]
+        best = _score_runs(runner, runs, selection, test)
         if name in ship:
             for folder in [runner.folder, registry.AGENTS] if runner.publish else [runner.folder]:
-                Agent.from_json(agents[str(best)]).save(folder / f"ppo-{name.lower()}.json")
+                Agent.from_json(best["agents"][best["actions"]]).save(folder / f"ppo-{name.lower()}.json")
+        runs = [{key: value for key, value in run.items() if key != "agents"} for run in runs]
+        results[name] = {"features": setups[name], "best_seed": best["seed"], "runs": runs}
     return {
         "settings": {
             **asdict(settings),
@@ -157,6 +140,20 @@ def run_agents(
         },
         "setups": results,
     }
+
+
+def _score_runs(runner: Runner, runs: list[dict[str, Any]], selection: int, test: int) -> dict[str, Any]:
+    """Add each run's costs on so many selection and test episodes, and return the run that is selected."""
+    chosen = {str(run["seed"]): run["agents"][run["actions"]] for run in runs}
+    every = {f"{run['seed']} {actions}": text for run in runs for actions, text in run["agents"].items()}
+    selecting = {"agents": chosen, "episodes": selection, "seed": SELECTION_SEED}
+    scores, tests = runner.map(
+        score_agents, [selecting, {"agents": every, "episodes": test, "seed": TEST_SEED}]
+    )
+    for run in runs:
+        run["selection_cost"] = scores[str(run["seed"])]["mean"]
+        run["test"] = {actions: tests[f"{run['seed']} {actions}"] for actions in run["agents"]}
+    return min(runs, key=lambda run: run["selection_cost"])
 
 
 def train_agent(
@@ -175,7 +172,6 @@ def train_agent(
         "checkpoints": [[round(value, 1) for value in each] for each in training.checkpoints],
         "curve": [round(cost) for cost in training.curve],
         "cpu_seconds": round(time.process_time() - start, 1),
-        "peak_megabytes": peak_megabytes(),
     }
 
 
@@ -188,17 +184,6 @@ def score_agents(agents: Mapping[str, str], episodes: int, seed: int) -> dict[st
     """The summary of each agent, given as the text of its file, on the same episodes."""
     policies = {name: Agent.from_json(text) for name, text in agents.items()}
     return {name: each.summary() for name, each in compare(policies, episodes=episodes, seed=seed).items()}
-
-
-def peak_megabytes() -> int | None:
-    """The most memory that this process has held. Windows does not say."""
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
 
 
 def _shrunk(settings: Settings) -> Settings:

@@ -243,9 +243,8 @@ def learnt(
     truth, start = machine(parts, design), time.process_time()
     transitions, correlation = fit_components(measure(truth, seed=seed))
     fitting = round(time.process_time() - start, 2)
-    solution, result = _solve(
-        Components(transitions, truth.problems, correlation, truth.setup_cost), points, fine
-    )
+    fitted = Components(transitions, truth.problems, correlation, truth.setup_cost)
+    solution, result = _solve(fitted, points, fine)
     return {"parts": parts, "fit_seconds": fitting, **result, **_score(truth, solution.renews, test)}
 
 

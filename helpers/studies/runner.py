@@ -22,17 +22,8 @@ from helpers.studies import RECORDS, STUDIES
 
 SOURCE = Path(__file__).parents[2]  # the folder that holds `helpers`
 BOOKKEEPING = {"helpers.studies", __name__}  # no result depends on these
-PACKAGES = {
-    "wearbook",
-    "numpy",
-    "scipy",
-    "pandas",
-    "gpy",
-    "torch",
-    "gymnasium",
-    "stable-baselines3",
-    "sb3-contrib",
-}
+PACKAGES = {"wearbook", "numpy", "scipy", "pandas", "gpy"}
+PACKAGES |= {"torch", "gymnasium", "stable-baselines3", "sb3-contrib"}  # for training
 
 
 @dataclass

@@ -19,7 +19,7 @@ from helpers.inspection.systems import (
     plan_system,
     simulate_system,
 )
-from helpers.inspection.systems.environment import VIEWS, observe
+from helpers.inspection.systems.environment import VIEWS, View, observe
 from helpers.inspection.systems.model import NOTHING
 from helpers.inspection.systems.simulator import Episodes, SystemPolicy
 from helpers.studies.runner import Runner
@@ -84,7 +84,7 @@ class SystemBatch(VecEnv):
 
     render_mode = None
 
-    def __init__(self, system: KOutOfN, observation: str, seed: int) -> None:
+    def __init__(self, system: KOutOfN, observation: View, seed: int) -> None:
         self.system, self.observation, self.rng = system, observation, np.random.default_rng([seed, 1])
         single = SystemEnv(system, observation)
         super().__init__(SIDE_BY_SIDE, single.observation_space, single.action_space)
@@ -131,7 +131,7 @@ class Greedy:
         return self.actions
 
 
-def train_agent(k: int, observation: str, seed: int, episodes: int, tests: int) -> dict[str, Any]:
+def train_agent(k: int, observation: View, seed: int, episodes: int, tests: int) -> dict[str, Any]:
     """Train PPO, keep the checkpoint that validates best, and test it on other episodes."""
     start, system = time.process_time(), KOutOfN.benchmark(k)
     with lean_torch():

@@ -11,8 +11,8 @@ from helpers.errors import InputError
 from helpers.planning import advise, example_plan, plan
 from helpers.planning.crossings import stopped_for_wear
 from helpers.planning.fleet import FleetLog
+from helpers.planning.fleet_fit import fit_fleet
 from helpers.planning.groups import group_paces
-from helpers.planning.models import fit_fleet
 from helpers.planning.options import Options
 from helpers.planning.selection import choose_model
 from helpers.planning.uncertainty import draw_errors, interval
@@ -313,11 +313,11 @@ def test_logs_that_end_at_a_planned_replacement_are_recognised():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"replace_cost": -1}, "replace cost"),
-        ({"failure_cost": np.nan}, "failure cost"),
+        ({"replace_cost": -1}, "--replace-cost"),
+        ({"failure_cost": np.nan}, "--failure-cost"),
         ({"fail_at": -3}, "limit"),
         ({"fail_at": 1000}, "of the way"),
-        ({"every": 0}, "interval"),
+        ({"every": 0}, "--every"),
         ({"every": "auto", "inspect_cost": 1}, "--downtime-cost"),
         ({"every": "auto", "detect": "immediate"}, "--inspect-cost"),
         ({"every": "auto", "inspect_cost": 1, "downtime_cost": 1e-6}, "--downtime-cost"),
@@ -329,7 +329,7 @@ def test_logs_that_end_at_a_planned_replacement_are_recognised():
         ({"fail_at": None}, "--fail-at"),
         ({"rule": "best"}, "--rule"),
         ({"rule": "run-to-failure", "max_failure_chance": 0.1}, "every unit fails"),
-        ({"lead_time": -1}, "lead time"),
+        ({"lead_time": -1}, "--lead-time"),
         ({"lead_time": 1e9}, "--lead-time"),
         ({"compare": ["depth=3"]}, "level=NUMBER"),
         ({"compare": ["level=12"]}, "as it is read"),

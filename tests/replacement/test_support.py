@@ -5,7 +5,8 @@ import GPy
 import numpy as np
 import pytest
 
-from helpers.replacement.support import PACKED_LENGTH, along_axes, chosen_axis, packed_axis
+from helpers.arrays import along_axes
+from helpers.replacement.support import PACKED_LENGTH, chosen_axis, packed_axis
 
 AXIS = replace(packed_axis(bottom=-0.3, top=2, points=25, fine=4, focus=1.6, width=0.5), kink=1.6)
 

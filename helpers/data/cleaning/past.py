@@ -13,7 +13,7 @@ from helpers.data.cleaning.sieve import Sieve, leading_zeros, split_noting
 from helpers.data.cleaning.start import check_direction, common_limit, has_limit, rough_scale
 from helpers.data.readings import NO_LIVES, Readings
 from helpers.data.scale import Scale
-from helpers.data.words import listing
+from helpers.spelling import listing
 
 MOST_PASSES = 8
 

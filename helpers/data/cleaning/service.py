@@ -17,8 +17,8 @@ from helpers.data.cleaning.levels import Habits, Levels
 from helpers.data.cleaning.sieve import Sieve, leading_zeros, split_noting
 from helpers.data.readings import NO_LIVES, Readings
 from helpers.data.scale import Scale
-from helpers.data.words import listing
 from helpers.errors import InputError
+from helpers.spelling import listing
 
 NOISE_REACH = 5  # standard deviations
 LEAST_FALL = 0.12  # of the way to the limit: a smaller step back raises no doubt

@@ -5,7 +5,7 @@ import numpy as np
 from helpers.arrays import Array
 from helpers.data.readings import Readings
 from helpers.data.scale import Scale
-from helpers.data.words import counted, listing
+from helpers.spelling import counted, listing
 
 
 class Sieve:

@@ -19,8 +19,8 @@ from helpers.data.files.layout import (
 )
 from helpers.data.files.measures import measures, time_units
 from helpers.data.files.table import Column
+from helpers.data.files.words import words
 from helpers.data.source import Source
-from helpers.data.words import words
 from helpers.errors import InputError
 
 FLAGS = {"time": "--time", "value": "--value", "event": "--event", "group": "--group"}
@@ -44,9 +44,8 @@ class Columns:
 def assign_columns(columns: list[Column], flags: Source, plan: Source | None, *, snapshot: bool) -> Columns:
     """`flags` holds the headings that the user named, which must exist. The plan's are used if they do."""
     unit = [_named(columns, name, "--unit") for name in flags.unit]
-    named = {
-        role: _named(columns, name, flag) for role, flag in FLAGS.items() if (name := getattr(flags, role))
-    }
+    names = {role: getattr(flags, role) for role in FLAGS}
+    named = {role: _named(columns, name, FLAGS[role]) for role, name in names.items() if name}
     chosen = [*unit, *(column for role, column in named.items() if role != "group")]
     if len(set(chosen)) < len(chosen):
         raise InputError("--unit, --time, --value and the other flags must name different columns.")
@@ -196,16 +195,14 @@ def _holds_fittings(column: Column) -> bool:
     if column.kind == "date":
         return "installed" in column.roles or said[:2] in (["in", "service"], ["service", "start"])
     stated = len(said) == 1 or "date" in column.meanings or bool({"at", "year"} & set(said))
-    return (
-        "installed" in column.roles and column.kind == "number" and stated and "value" not in column.meanings
-    )
+    counts = column.kind == "number" and "value" not in column.meanings
+    return "installed" in column.roles and counts and stated
 
 
 def _is_plain(column: Column) -> bool:
     """Whether its heading gives no reason to think that a date is of something other than fitting."""
-    return not (
-        column.roles or "time" in column.meanings or {"last", "previous"} & set(words(column.heading))
-    )
+    of_a_reading = "time" in column.meanings or {"last", "previous"} & set(words(column.heading))
+    return not (column.roles or of_a_reading)
 
 
 def _holds_age(column: Column) -> bool:
@@ -232,8 +229,6 @@ def _find_beside(rest: list[Column], layout: Layout) -> dict[str, Column]:
         "installed": [each for each in fixed if dated and each.variety > 1 and _is_plain(each)],
         "age": [column for column in numbers if _holds_age(column) and dated and not layout.across],
         "nominal": [column for column in numbers if "nominal" in column.roles],
-        "stated_limit": [
-            column for column in numbers if "limit" in column.roles and not varies(column, layout.unit)
-        ],
+        "stated_limit": [each for each in numbers if "limit" in each.roles and not varies(each, layout.unit)],
     }
     return {role: found[0] for role, found in candidates.items() if len(found) == 1}

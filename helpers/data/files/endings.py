@@ -5,8 +5,8 @@ import pandas as pd
 
 from helpers.data.files.events import DUE, ENDS, FAILED, FITTED, REPLACED, UNKNOWN
 from helpers.data.files.rows import Remarks, whose
-from helpers.data.words import counted, listing
 from helpers.errors import InputError
+from helpers.spelling import counted, listing
 
 
 def settle_words(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:

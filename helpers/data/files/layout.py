@@ -16,8 +16,9 @@ from helpers.data.files.measures import is_meter, time_units
 from helpers.data.files.numbers import is_number
 from helpers.data.files.sheets import UNCALCULATED
 from helpers.data.files.table import Column, combinations
-from helpers.data.words import listing, meanings, words
+from helpers.data.files.words import meanings, words
 from helpers.errors import InputError
+from helpers.spelling import listing
 
 _WORDS_AROUND_DATE = re.compile(r"\D*?((?:19|20)\d\d|\d[\d./-]{6,8}\d)\D*").fullmatch  # as in "UT 2019"
 
@@ -188,9 +189,8 @@ def _headed_times(free: list[Column], unit: list[Column]) -> list[Column]:
     )
     if dates := [column for column in candidates if column in dates or column.meanings == {"date"}]:
         candidates = list(filter(meter, candidates)) or dates
-    return candidates or [
-        each for each in free if each.meanings in ({"time"}, {"date"}) and each.kind != "number"
-    ]
+    misspelt = [each for each in free if each.meanings in ({"time"}, {"date"}) and each.kind != "number"]
+    return candidates or misspelt
 
 
 def _keeps_pace(column: Column, dates: list[Column], unit: list[Column]) -> bool:
@@ -247,10 +247,8 @@ def _times_across(names: list[Column], free: list[Column], *, given: bool) -> La
 
 def _may_be_measure(column: Column) -> bool:
     timely = column.meanings and column.meanings <= {"time", "date"} and len(column.heading) > 1
-    counter = column.meanings <= {"label"}
-    return bool(column.kinds["number"] or column.meanings == {"value"}) and (
-        column.heading.lower() == "data" or not (timely or counter)
-    )
+    counter, numeric = column.meanings <= {"label"}, column.kinds["number"] or column.meanings == {"value"}
+    return bool(numeric) and (column.heading.lower() == "data" or not (timely or counter))
 
 
 def _value(measures: list[Column], unit: list[Column], time: Column | None) -> Column:
@@ -279,10 +277,8 @@ def _unit_columns(measures: list[Column]) -> list[Column]:
         lambda column: not column.meanings & {"context", "summary"},
         lambda column: not column.roles & {"limit", "nominal"},
     )
-    quantities = {
-        tuple(word for word in words(column.heading) if meanings(word) == {"value"}) for column in columns
-    }
-    if len(quantities) > 1:
+    quantities = [[word for word in words(each.heading) if meanings(word) == {"value"}] for each in columns]
+    if any(each != quantities[0] for each in quantities):
         columns = _narrow(columns, lambda column: varies(column, []))
         one("value", columns)
     check_headings_differ(columns)

@@ -16,7 +16,7 @@ from helpers.data.files.repeats import merge_repeats
 from helpers.data.files.restarts import split_at_restarts
 from helpers.data.files.rows import Clock, Remarks
 from helpers.data.readings import name_lives
-from helpers.data.words import counted
+from helpers.spelling import counted
 
 LASTING_FACTS = ["group", "limit", "usage", "nominal", "stated_limit"]  # given once, they hold for successors
 

@@ -3,57 +3,25 @@
 import datetime as dt
 import re
 
+from helpers.data.files.words import VOCABULARY, meanings, terms, words
 from helpers.data.source import Source
-from helpers.data.words import QUANTITIES, TIME_UNITS, index_words, meanings, terms, words
 from helpers.errors import InputError
 
 DAYS = {"seconds": 1 / 86_400, "minutes": 1 / 1440, "hours": 1 / 24, "days": 1.0}
 DAYS |= {"weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 
-_TIME_UNIT = index_words(TIME_UNITS) | index_words(
-    {"seconds": "s sec", "minutes": "min", "hours": "std kh", "days": "d tag", "years": "y", "miles": "mi"}
-)
-_PERIODS = {"weekly": "weeks", "monthly": "months", "yearly": "years", "annual": "years"}
-_MULTIPLE = index_words(
-    {
-        "thousands": "k kilo thousand thousands 1000 x1000 000 1e3 kh kilohours kcycles",
-        "millions": "million millions 1e6 megacycles",
-    }
-)
-_MEASURE = index_words(
-    {
-        "mm": "mm millimetre millimetres millimeter millimeters мм",
-        "cm": "cm centimetres centimeters",
-        "µm": "um μm micron microns micrometre micrometres micrometer micrometers мкм",
-        "inches": "inch inches zoll pouces pulgadas polegadas",
-        "mils": "mil mils thou",
-        "32nds": "32nds 32",
-        "%": "pct percent percentage prozent",
-        "a fraction": "fraction ratio",
-        **{name: name.casefold() for name in ("Ah", "mAh", "Wh", "kWh", "mV", "mA", "mg", "kg", "ppm", "dB")},
-        **{name: name.casefold() for name in ("bar", "psi", "kPa", "MPa", "Hz", "kHz", "nm")},
-        "ohms": "ohm ohms ω",
-        "milliohms": "mohm mohms milliohm milliohms mω",
-        "volts": "volt volts",
-    }
-)
-# These are units only at the end of a heading: "wear in mm" is not in inches.
-_LAST_MEASURE = {"in": "inches", "m": "m", "g": "g", "v": "volts"}
 _SIGNS = {"%": "%", '"': "inches", "″": "inches"}
-_QUANTITY = index_words(QUANTITIES)
-_LEFT = {"remaining", "remain", "residual", "rest", "restdicke", "restwanddicke", "verbleibend"}
-_LEFT |= {"restant", "restante", "residuo"}
 _DURATION = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?").fullmatch
 
 
 def time_unit(heading: str, default: str) -> str:
     """The key of `DAYS` that the heading names."""
-    return min(terms(heading, _TIME_UNIT) & DAYS.keys(), key=DAYS.__getitem__, default=default)
+    return min(terms(heading, "times", "short_times") & DAYS.keys(), key=DAYS.__getitem__, default=default)
 
 
 def days_per(heading: str) -> float:
     """The days in the period of a usage, such as "hours per week"."""
-    periods = terms(heading, _TIME_UNIT | _PERIODS) & set(_PERIODS.values())
+    periods = terms(heading, "times", "short_times", "periods") & {"weeks", "months", "years"}
     return max((DAYS[period] for period in periods), default=1.0)
 
 
@@ -79,7 +47,7 @@ def measures(heading: str) -> set[str]:
     """The units of measure that it names."""
     heading = heading.lower()  # or mAh would be two words
     signs = {name for sign, name in _SIGNS.items() if sign in heading}
-    return terms(heading, _MEASURE) | terms(" ".join(words(heading)[-1:]), _LAST_MEASURE) | signs
+    return terms(heading, "measures") | terms(" ".join(words(heading)[-1:]), "last_measures") | signs
 
 
 def check_alike(file: Source, plan: Source, *, timed: bool) -> list[str]:
@@ -94,7 +62,7 @@ def check_alike(file: Source, plan: Source, *, timed: bool) -> list[str]:
                 "unit of measure or another quantity. Convert the readings and give them the plan's heading, "
                 "or choose another column with --value."
             )
-    added = set(words(now)) - set(words(then)) - (_MEASURE.keys() if measures(then) else set())
+    added = set(words(now)) - set(words(then)) - (VOCABULARY["measures"].keys() if measures(then) else set())
     if then and any(meanings(word) == {"other"} for word in added):
         return [f"Took {now!r} to be the same as the plan's {then!r}."]
     return []
@@ -104,9 +72,7 @@ def _check_times_alike(file: Source, plan: Source) -> None:
     now, then = _label(file.time, file.time_measure), _label(plan.time, plan.time_measure)
     unit_now = {"days"} if file.dated else time_units(now)
     unit_then = {"days"} if plan.dated else time_units(then)
-    multiples = [
-        set() if source.dated else terms(label, _MULTIPLE) for source, label in ((file, now), (plan, then))
-    ]
+    multiples = terms("" if file.dated else now, "multiples"), terms("" if plan.dated else then, "multiples")
     if unit_now and unit_then:
         alike = bool(unit_now & unit_then) and multiples[0] == multiples[1]
     else:
@@ -125,13 +91,13 @@ def _label(heading: str | None, measure: str) -> str:
 
 
 def time_units(heading: str) -> set[str]:
-    found = terms(heading, _TIME_UNIT)
+    found = terms(heading, "times", "short_times")
     return found - {"checks"} or found  # "hours at inspection" are hours
 
 
 def _quantities(heading: str) -> set[str]:
     """Wear, loss and damage are much the same; a crack and a vibration are not."""
-    return {"wear" if each in ("loss", "damage") else each for each in terms(heading, _QUANTITY)}
+    return {"wear" if each in ("loss", "damage") else each for each in terms(heading, "quantities")}
 
 
 def counts_loss(heading: str) -> bool:
@@ -142,7 +108,7 @@ def counts_loss(heading: str) -> bool:
 def _sense(heading: str) -> set[str]:
     """Whether the readings count what is left or what has gone."""
     quantities = _quantities(heading)
-    if _LEFT.intersection(words(heading)):
+    if terms(heading, "senses"):
         return {"left"}
     if quantities & {"wear", "crack"}:
         return {"gone"}

@@ -5,33 +5,37 @@ from dataclasses import replace
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
+from helpers.checks import checked_flags
 from helpers.data.files.cells import as_text
 from helpers.data.files.columns import FLAGS, Columns, assign_columns
-from helpers.data.files.dates import DATE_ORDERS
 from helpers.data.files.keys import further_keys
 from helpers.data.files.layout import headings
 from helpers.data.files.lives import find_lives
 from helpers.data.files.measures import check_alike, measures, time_unit
-from helpers.data.files.numbers import DECIMAL_MARKS, measure_of
+from helpers.data.files.numbers import measure_of
 from helpers.data.files.parsing import Parser
 from helpers.data.files.rows import Remarks, read_rows
 from helpers.data.files.sheets import read_cells
 from helpers.data.files.table import Column, columns_of_frame, columns_of_sheet
 from helpers.data.readings import TRAIT, Readings, complete_units
 from helpers.data.source import Source
-from helpers.data.words import counted, listing
 from helpers.errors import InputError
+from helpers.spelling import counted, listing
 
 MOST_TRAIT_VALUES = 20
 
+Readable: TypeAlias = str | Path | pd.DataFrame | pd.Series | Readings
 
+
+@checked_flags
 def read_readings(
-    source: str | Path | pd.DataFrame | pd.Series | Readings,
+    source: Readable,
     *,
     unit: str | Sequence[str] | None = None,
     time: str | None = None,
@@ -41,8 +45,8 @@ def read_readings(
     limit: str | None = None,
     usage: str | None = None,
     installed: str | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
+    decimal: Literal["point", "comma", None] = None,
+    dates: Literal["day-first", "month-first", "year-first", None] = None,
     sheet: str | None = None,
     encoding: str | None = None,
     snapshot: bool = False,
@@ -51,8 +55,7 @@ def read_readings(
     """Read a long or wide table from CSV, TSV, xlsx or pandas, with a unit for each life that it records.
 
     `unit` to `installed` name columns. `group`, `limit` and `usage` are read only if named, and the others
-    are inferred. `decimal` ("point" or "comma") and `dates` ("day-first", "month-first" or "year-first")
-    settle cells that can be read in two ways.
+    are inferred. `decimal` and `dates` settle cells that can be read in two ways.
 
     `snapshot` is for units in service: the time column may be absent, and what is unclear about one unit
     goes in its `doubt` and does not stop the rest. `like` is the source of a plan: its columns are used
@@ -60,9 +63,6 @@ def read_readings(
     """
     if isinstance(source, Readings):
         return source
-    for flag, choice, choices in (("decimal", decimal, DECIMAL_MARKS), ("dates", dates, DATE_ORDERS)):
-        if choice is not None and choice not in choices:
-            raise InputError(f"--{flag} must be one of {listing(list(choices))}, not {choice!r}.")
     keys = () if unit is None else unit if isinstance(unit, list | tuple) else [unit]
     named = dict(zip(FLAGS, (time, value, event, group, limit, usage, installed), strict=True))
     flags = Source.model_validate(

@@ -4,14 +4,16 @@ Readings that agree within the noise become their median. Others are never avera
 and its successor, or one of them is a slip, or the table holds more than one path under a name.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
 from helpers.data.files.events import ENDS, FAILED, FITTED, REPLACED
 from helpers.data.files.rows import Remarks, whose
-from helpers.data.words import counted
 from helpers.errors import InputError
+from helpers.spelling import counted
 
 NOISE_REACH = 8  # standard deviations between the lowest and the highest of some repeats
 LEAST_CONFLICT = 0.05  # of the range of the readings
@@ -40,23 +42,9 @@ def merge_repeats(rows: pd.DataFrame, remarks: Remarks, *, timed: bool) -> pd.Da
     marked = (event & (ENDS | FITTED) > 0) & (slots["count"] == 2)
     _check_slips(slots.assign(slip=conflict & ~marked), rows["value"], remarks, timed=timed)
 
-    path = slots["value"].mask(conflict | marked).groupby(slots["stint"])
-    around = pd.DataFrame({"first": path.transform("first"), "before": path.ffill(), "after": path.bfill()})
-    kept, successors = {}, {}
-    for slot in slots.assign(marked=marked, **around)[conflict | marked].itertuples():
-        values = rows["value"].to_numpy()[slot.Index :][: slot.count]
-        if parts := len(values) == 2 and _old_and_new(
-            values, slot.first, slot.before, slot.after, slot.marked
-        ):
-            kept[slot.Index], successors[slot.Index] = parts
-        elif conflict[slot.Index]:
-            agreeing = values[np.abs(values - slot.value) <= tolerance / 2]
-            neighbour = next(each for each in (slot.before, slot.after, slot.value) if np.isfinite(each))
-            nearest = values[np.abs(values - neighbour).argmin()]
-            kept[slot.Index] = np.median(agreeing) if len(agreeing) > max(1, len(values) / 2) else nearest
-
-    swapped = slots.index.isin(successors)
-    slots.loc[list(kept), "value"] = list(kept.values())
+    settled, successors = _settle(slots.assign(marked=marked, conflict=conflict), rows["value"], tolerance)
+    swapped = slots.index.isin(successors.index)
+    slots.loc[settled.index, "value"] = settled
     slots.loc[swapped, ["low", "high"]] = np.nan
     slots["event"] = np.where(swapped, event & FAILED | REPLACED, event)
     if repeats := (slots["count"] - 1).clip(0)[~conflict & ~swapped].sum():
@@ -64,16 +52,33 @@ def merge_repeats(rows: pd.DataFrame, remarks: Remarks, *, timed: bool) -> pd.Da
     if len(slips := slots[conflict & ~swapped]):
         times = counted(len(slips), "time")
         remarks.notes.append(f"Readings of {whose(slips)} disagree at {times}. Kept those that fit the path.")
-    new_parts = slots[swapped].assign(value=np.array(list(successors.values())), event=0)
+    new_parts = slots[swapped].assign(value=successors, event=0)
     return pd.concat([slots, new_parts]).sort_index(kind="stable", ignore_index=True)
+
+
+def _settle(slots: pd.DataFrame, readings: pd.Series, tolerance: float) -> tuple[pd.Series, pd.Series]:
+    """The reading to keep of each slot that is in conflict or marked by an event, and any successor's."""
+    unclear = slots["conflict"] | slots["marked"]
+    path = slots["value"].mask(unclear).groupby(slots["stint"])
+    slots = slots.assign(first=path.transform("first"), before=path.ffill(), after=path.bfill())
+    kept, successors = {}, {}
+    for slot in slots[unclear].itertuples():
+        values = readings.to_numpy()[slot.Index :][: slot.count]
+        if len(values) == 2 and (parts := _old_and_new(values, slot)):
+            kept[slot.Index], successors[slot.Index] = parts
+        elif slot.conflict:
+            agreeing = values[np.abs(values - slot.value) <= tolerance / 2]
+            neighbour = next(each for each in (slot.before, slot.after, slot.value) if np.isfinite(each))
+            nearest = values[np.abs(values - neighbour).argmin()]
+            kept[slot.Index] = np.median(agreeing) if len(agreeing) > max(1, len(values) / 2) else nearest
+    return pd.Series(kept, dtype=float), pd.Series(successors, dtype=float)
 
 
 def _slots(rows: pd.DataFrame) -> pd.DataFrame:
     """A row for each stint and time, with a summary of its readings."""
     by_slot = rows.groupby(["stint", "time"], as_index=False)
-    return by_slot.first().assign(
-        **by_slot["value"].agg(value="median", low="min", high="max", count="count")
-    )
+    summary = by_slot["value"].agg(value="median", low="min", high="max", count="count")
+    return by_slot.first().assign(**summary)
 
 
 def _tolerance(slots: pd.DataFrame) -> float:
@@ -89,10 +94,9 @@ def _tolerance(slots: pd.DataFrame) -> float:
     return float(max(reach, LEAST_CONFLICT * size))
 
 
-def _old_and_new(
-    pair: Array, first: float, before: float, after: float, marked: bool
-) -> tuple[float, float] | None:
+def _old_and_new(pair: Array, slot: Any) -> tuple[float, float] | None:
     """Two readings at one time, if one ends the path `before` and the other starts again from `first`."""
+    first, before, after, marked = slot.first, slot.before, slot.after, slot.marked
     if np.isnan(before):  # the part that comes out is the one that does not carry on
         new, old = pair[np.abs(pair - after).argsort()]
         return (old, new) if marked and abs(new - after) < abs(old - after) / 2 else None

@@ -23,8 +23,8 @@ from helpers.data.files.parsing import Parser
 from helpers.data.files.sheets import MAX_READINGS, UNCALCULATED, check_size
 from helpers.data.files.table import Column, joint_codes
 from helpers.data.source import Source
-from helpers.data.words import counted, listing
 from helpers.errors import InputError
+from helpers.spelling import counted, listing
 
 # A meter counts from when a unit was new. A calendar, such as a column of years, does not.
 Clock = Literal["date", "meter", "calendar", "none"]

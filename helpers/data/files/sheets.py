@@ -49,9 +49,8 @@ def read_cells(
             return _workbook_cells(data, sheet, usual_sheet), None
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} is not a readable xlsx workbook ({error}).") from error
-    encoding = (
-        encoding or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
-    )
+    if not encoding:
+        encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     try:
         text = data.decode(encoding or "utf-8")
     except (UnicodeError, LookupError) as error:

@@ -16,8 +16,9 @@ from helpers.data.files.events import ENDS, event_of
 from helpers.data.files.measures import DAYS, is_duration, time_unit
 from helpers.data.files.numbers import is_number, measure_of
 from helpers.data.files.sheets import MAX_CELLS, UNCALCULATED, check_size
-from helpers.data.words import listing, meanings, terms, words
+from helpers.data.files.words import meanings, terms, words
 from helpers.errors import InputError
+from helpers.spelling import listing
 
 HEADER_WITHIN = 60  # filled rows
 
@@ -45,7 +46,7 @@ class Column(Cells):
 
     @cached_property
     def roles(self) -> set[str]:
-        return terms(self.heading)
+        return terms(self.heading, "roles")
 
     @cached_property
     def event(self) -> int:
@@ -150,9 +151,8 @@ def columns_of_sheet(cells: Array, known: Collection[str]) -> tuple[list[Column]
 
 def _has_figures(row: Array) -> bool:
     """Or else an event, which may be all that a row says of its unit."""
-    return any(kind_of(cell) in ("number", "date") for cell in row) or (
-        row[0] != "" and any(event_of(as_text(cell), strict=True) & ENDS for cell in row[1:])
-    )
+    ends = (event_of(as_text(cell), strict=True) & ENDS for cell in row[1:])
+    return any(kind_of(cell) in ("number", "date") for cell in row) or (row[0] != "" and any(ends))
 
 
 def _is_footer(row: Array, above: Array) -> bool:

@@ -5,15 +5,3 @@ from helpers.inspection.beliefs.filter import Belief, Tracker
 from helpers.inspection.beliefs.inspection_plan import Advice, InspectionPlan, plan_inspections
 from helpers.inspection.beliefs.planner import Planner
 from helpers.inspection.beliefs.wear_fit import fit_wear
-
-__all__ = [
-    "Advice",
-    "Belief",
-    "Bound",
-    "InspectionPlan",
-    "Planner",
-    "Tracker",
-    "fit_wear",
-    "lower_bound",
-    "plan_inspections",
-]

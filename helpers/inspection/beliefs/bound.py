@@ -5,17 +5,21 @@ taken back in two ways: by hiding `a` until the first action, or by charging the
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 from scipy.special import gammaincc, ndtr
 
 from helpers.arrays import Array
-from helpers.errors import InputError
+from helpers.checks import Integer, checked
 from helpers.inspection.beliefs.regret import least_regret
 from helpers.inspection.beliefs.relaxed import Relaxed
-from helpers.inspection.model import PAPER_MODEL, Model, require_count
+from helpers.inspection.model import PAPER_MODEL, Model
 
-MOST_CELLS, MOST_LEVELS = 4096, 128
+DamageCells = Annotated[Integer, Field(ge=2, le=4096), "from 2 to 4,096, which takes hours"]
+DamageLevels = Annotated[Integer | None, Field(ge=16, le=128), "None, or from 16 to 128, which takes hours"]
+
 SCALE_CELLS = 2000
 SCALE_RANGE = 3.0  # standard deviations of ln a; a larger a is rounded down to this
 
@@ -34,16 +38,14 @@ class Bound:
         return max(self.first_action, self.known_scale + self.regret)
 
 
-def lower_bound(model: Model = PAPER_MODEL, *, cells: int = 128, levels: int | None = None) -> Bound:
+@checked
+def lower_bound(
+    model: Model = PAPER_MODEL, *, cells: DamageCells = 128, levels: DamageLevels = None
+) -> Bound:
     """Solve the relaxed problem on `cells` cells of damage. Twice the cells take eight times as long.
 
     With `levels`, add the regret, integrated on that many levels of damage. 32 to 64 are enough.
     """
-    require_count("cells", cells, least=2)
-    if levels is not None:
-        require_count("levels", levels, least=16)
-    if cells > MOST_CELLS or (levels or 0) > MOST_LEVELS:
-        raise InputError(f"Use at most {MOST_CELLS} cells and {MOST_LEVELS} levels: those take hours.")
     z = np.linspace(-2 * SCALE_RANGE, SCALE_RANGE, SCALE_CELLS)
     scales = np.append(0.0, model.scale_median * np.exp(model.scale_log_sd * z))  # each rounded down
     chances = np.diff(ndtr(z), prepend=0.0, append=1.0)

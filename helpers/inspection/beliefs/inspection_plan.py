@@ -4,20 +4,22 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
+from helpers.checks import Count, Finite, NonNegative, Positive, checked
 from helpers.data import Readings, clean, new_level, read_readings
+from helpers.data.files.reader import Readable
 from helpers.data.scale import Scale
-from helpers.data.words import listing
 from helpers.errors import InputError
 from helpers.inspection.beliefs.filter import Tracker
 from helpers.inspection.beliefs.planner import Planner
 from helpers.inspection.beliefs.values import MOST_TIMES, TIMES_PER_LIMIT
 from helpers.inspection.beliefs.wear_fit import fit_wear, surprises
-from helpers.inspection.model import INSPECT, NOTHING, REPAIR, Model, require_count, require_number
+from helpers.inspection.model import INSPECT, NOTHING, REPAIR, Model
+from helpers.spelling import listing
 
 ACTIONS = {NOTHING: "nothing", INSPECT: "inspect", REPAIR: "repair"}
 NEAR_LIMIT = 0.7  # of the way there: forecasts from beyond this decide whether a unit fails
@@ -61,13 +63,14 @@ class InspectionPlan:
     def scale(self) -> Scale:
         return Scale(self.new, self.fail_at)
 
+    @checked
     def advise(
         self,
         readings: Mapping[float, float] | pd.Series | None = None,
         *,
         repairs: Iterable[float] = (),
         failures: Iterable[float] = (),
-        now: float | None = None,
+        now: Annotated[NonNegative | None, "a time, zero or more"] = None,
     ) -> Advice:
         """The next action for a unit with these readings (time: value) and times of repairs and failures.
 
@@ -80,10 +83,10 @@ class InspectionPlan:
         events += [(time, "reading", self._damage(time, value)) for time, value in seen]
         events += [(time, "repair", math.nan) for time in repairs]
         for time, kind, _ in events:
-            require_number(f"The time of a {kind}", time)
+            if not (isinstance(time, Real) and float(time) >= 0):
+                raise InputError(f"The time of a {kind} must be a number, zero or more, not {time!r}.")
         latest = max((time for time, _, _ in events), default=0.0)
         now = latest if now is None else now
-        require_number("now", now)
         if not latest <= now < model.horizon:
             raise InputError(
                 f"now ({now:g}) must be before the horizon ({model.horizon:g}), "
@@ -97,8 +100,7 @@ class InspectionPlan:
         belief = tracker.at(now)
         moments = belief.moments()
         step = min(round(now / model.time_step), model.steps - 1)
-        age = np.minimum(np.rint((now - tracker.renewed) / model.time_step).astype(int), step)
-        plan = self.planner.values.decide(moments, age, np.array([model.steps - step]))
+        plan = self.planner.decide(belief, step, tracker.renewed)
         due = float((step + plan.wait[0]) * model.time_step)
         exposure = np.diff((np.array([now, due]) - tracker.renewed) ** model.exponent)
         return Advice(
@@ -122,26 +124,23 @@ class InspectionPlan:
         return damage
 
 
+@checked
 def plan_inspections(
-    source: str | Path | pd.DataFrame | Readings,
+    source: Readable,
     *,
-    fail_at: float,
-    horizon: float,
+    fail_at: Finite,
+    horizon: Positive,
     inspection_cost: float,
     repair_cost: float,
     failure_cost: float,
     repair_effect: float,
-    steps: int = 1000,
+    steps: Count = 1000,
 ) -> InspectionPlan:
     """Fit the wear of units followed from new, and plan one unit's service up to the age `horizon`.
 
     The signal may rise or fall to `fail_at`. Dates count in days. `repair_effect` is the share of the wear
     that a repair leaves. The horizon is cut into `steps`, and an action can be done at the end of each.
     """
-    require_number("horizon", horizon, positive=True)
-    require_count("steps", steps)
-    if not isinstance(fail_at, Real) or not math.isfinite(fail_at):
-        raise InputError(f"fail_at must be a finite number, not {fail_at!r}.")
     readings = clean(read_readings(source), limit=fail_at)
     if readings.epoch is None and readings.time.min() > 0.02 * readings.age.max() > 0:
         raise InputError(
@@ -193,9 +192,8 @@ def _allow_for_few_units(model: Model, readings: Readings) -> Model:
     exposures = readings.age[readings.last] ** model.exponent - readings.age[readings.first] ** model.exponent
     units = np.count_nonzero(exposures)
     shape = model.rate * model.scale_median * exposures.sum()
-    return replace(
-        model, scale_log_sd=math.sqrt(model.scale_log_sd**2 * (units + 1) / (units - 1) + 1 / shape)
-    )
+    variance = model.scale_log_sd**2 * (units + 1) / (units - 1) + 1 / shape
+    return replace(model, scale_log_sd=math.sqrt(variance))
 
 
 def _excess_near_limit(model: Model, readings: Readings) -> float:

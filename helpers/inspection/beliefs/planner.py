@@ -4,7 +4,7 @@ import numpy as np
 
 from helpers.arrays import Array
 from helpers.inspection.beliefs.filter import Belief, Tracker
-from helpers.inspection.beliefs.values import solve
+from helpers.inspection.beliefs.values import NextAction, solve
 from helpers.inspection.model import NOTHING, PAPER_MODEL, REPAIR, Model
 
 
@@ -13,14 +13,17 @@ class Planner:
 
     def __init__(self, model: Model = PAPER_MODEL) -> None:
         self.model, self.values = model, solve(model)
-        self._first = self.values.decide(
-            Belief.prior(model).moments(), np.array([0]), np.array([model.steps])
-        )
+        self._first = self.decide(Belief.prior(model), 0, np.zeros(1))
         self.reset(1)
 
     def reset(self, n: int) -> None:
         self.tracker = Tracker(self.model, n)
         self._due, self._action = self._first.wait.repeat(n), self._first.action.repeat(n)
+
+    def decide(self, belief: Belief, step: int, renewed: Array) -> NextAction:
+        """For units that were new at the times `renewed`."""
+        age = np.maximum(step - np.rint(renewed / self.model.time_step).astype(int), 0)
+        return self.values.decide(belief.moments(), age, np.full_like(age, self.model.steps - step))
 
     def act(self, step: int, reading: Array, failed: Array) -> Array:
         model, tracker = self.model, self.tracker
@@ -31,9 +34,6 @@ class Planner:
             repaired = acted[units] & (self._action[units] == REPAIR)
             time = step * model.time_step
             tracker.observe(units, time, reading=reading[units], repaired=repaired, failed=failed[units])
-            age = step - np.rint(tracker.renewed[units] / model.time_step).astype(int)
-            plan = self.values.decide(
-                tracker.belief[units].moments(), age, np.full_like(age, model.steps - step)
-            )
+            plan = self.decide(tracker.belief[units], step, tracker.renewed[units])
             self._due[units], self._action[units] = step + plan.wait, plan.action
         return np.where(self._due == step + 1, self._action, NOTHING)

@@ -90,9 +90,8 @@ def least_regret(table: Relaxed, levels: int) -> float:
         for damage in range(levels):
             now = np.minimum.reduceat(weights @ regrets[damage], starts, axis=2)
             least[seen, damage] = (now.transpose(2, 0, 1) + to_come[intervals, ..., damage]).min(axis=(0, 1))
-        stages.insert(
-            0, Stage(used, centre + np.log(life), spread, _after_actions(least, model.repair_effect))
-        )
+        after = _after_actions(least, model.repair_effect)
+        stages.insert(0, Stage(used, centre + np.log(life), spread, after))
     return float(least[0, 0])
 
 

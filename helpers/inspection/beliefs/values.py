@@ -140,9 +140,8 @@ class Values:
         news = np.sqrt(np.maximum(variance - blur, 0)) * NODES[:, None, None]
         inspected = np.tensordot(WEIGHTS, self._look_up(remaining, given(level + news, blur)), 1)
         kept, sound = model.repair_effect, given(level, variance)
-        repaired = self._look_up(
-            remaining, Moments(*sound[:2], kept * level, kept**2 * variance, kept * sound.covariance)
-        )
+        mended = Moments(*sound[:2], kept * level, kept**2 * variance, kept * sound.covariance)
+        repaired = self._look_up(remaining, mended)
         acting = np.stack([model.inspection_cost + inspected, model.repair_cost + repaired], axis=-1)
 
         # A failure is taken to come when the mean damage reaches the limit.
@@ -152,9 +151,8 @@ class Values:
 
     def _wear(self, moments: Moments, exposure: Array) -> Moments:
         scale, scale_variance, damage, variance, covariance = moments
-        variance = variance + exposure * (
-            2 * covariance + scale / self.model.rate + exposure * scale_variance
-        )
+        per_exposure = 2 * covariance + scale / self.model.rate + exposure * scale_variance
+        variance = variance + exposure * per_exposure
         covariance = covariance + exposure * scale_variance
         return Moments(scale, scale_variance, damage + scale * exposure, variance, covariance)
 

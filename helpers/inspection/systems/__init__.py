@@ -10,21 +10,3 @@ from helpers.inspection.systems.simulator import (
     SystemPolicy,
     simulate_system,
 )
-
-__all__ = [
-    "FAILED",
-    "INSPECT",
-    "NOTHING",
-    "REPLACE",
-    "UNSEEN",
-    "Component",
-    "Controller",
-    "KOutOfN",
-    "ReplaceOnFailure",
-    "SystemEnv",
-    "SystemOutcome",
-    "SystemPolicy",
-    "lower_bound",
-    "plan_system",
-    "simulate_system",
-]

@@ -9,19 +9,22 @@ Any grids give a valid bound. A tight one needs points where good policies go, s
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, InstanceOf
 from scipy.spatial import Delaunay
 
-from helpers.arrays import Array
-from helpers.errors import InputError
-from helpers.inspection.model import require_count
+from helpers.arrays import Array, Rng, along_axes
+from helpers.checks import Count, Whole, checked
 from helpers.inspection.systems.model import FAILED, INSPECT, NOTHING, REPLACE
 from helpers.inspection.systems.planner import Controller
 from helpers.inspection.systems.simulator import draw
-from helpers.inspection.systems.ways import contract, outages, ways
+from helpers.inspection.systems.ways import outages, ways
 
-MOST_POINTS = 10_000_000
+Guide = Annotated[InstanceOf[Controller], "a result of plan_system"]
+Points = Annotated[Count, Field(le=10_000_000), "a whole number from 1 to 10 million"]
+
 MOST_EACH = 40  # points in one component's grid
 PATHS = 1000
 # The informed planner need not act like the guide, so every action and every point gets some weight.
@@ -30,18 +33,13 @@ OTHER_ACTIONS, OTHER_POINTS = 0.1, 0.01
 PLANE = np.array([[0, 0], [0.5, 0.2], [1, 0], [0, 0]])
 
 
-def lower_bound(guide: Controller, *, points: int = 500_000, seed: int = 0) -> float:
+@checked
+def lower_bound(guide: Guide, *, points: Points = 500_000, seed: Whole = 0) -> float:
     """No policy for `guide.system` has a lower expected cost.
 
     `points` limits the joint beliefs of a step, and the time grows in proportion. The corners are always
     kept, so `points=1` gives the optimum when every state is seen.
     """
-    if not isinstance(guide, Controller):
-        raise InputError(f"guide must be a result of plan_system, not a {type(guide).__name__}.")
-    require_count("points", points)
-    require_count("seed", seed, least=0)
-    if points > MOST_POINTS:
-        raise InputError(f"points can be at most {MOST_POINTS:,}, not {points:,}.")
     system, steps = guide.system, _lay_grids(guide, points, np.random.default_rng(seed))
     prices = system.prices.astype(np.float32)
     values = np.zeros(math.prod(each.shape[2] for each in steps[-1][1]), dtype=np.float32)
@@ -75,17 +73,15 @@ def _cheapest(table: Array, moves: list[Array], prices: Array) -> Array:
     """The least, over all joint actions, of their price and the expectation of `table`."""
     if not moves:
         return table
-    best = _cheapest(contract(table, [moves[0][NOTHING]]), moves[1:], prices[1:])
+    best = _cheapest(along_axes([moves[0][NOTHING]], table), moves[1:], prices[1:])
     for action in (REPLACE, INSPECT):
-        other = _cheapest(contract(table, [moves[0][action]]), moves[1:], prices[1:])
+        other = _cheapest(along_axes([moves[0][action]], table), moves[1:], prices[1:])
         other += prices[0, action]
         np.minimum(best, other, out=best)
     return best
 
 
-def _lay_grids(
-    guide: Controller, points: int, rng: np.random.Generator
-) -> list[tuple[list[Array], list[Array]]]:
+def _lay_grids(guide: Controller, points: int, rng: Rng) -> list[tuple[list[Array], list[Array]]]:
     """For each step, every component's grid and its moves to the next: (action, point, next point)."""
     components, steps = guide.system.components, []
     grids = [np.eye(4)[:1] for _ in components]

@@ -1,12 +1,12 @@
 """A system as a Gymnasium environment, and the two things that an agent may be shown of it."""
 
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium
 import numpy as np
 
 from helpers.arrays import Array
-from helpers.errors import InputError
+from helpers.checks import checked
 from helpers.inspection.systems.model import FAILED, INSPECT, REPLACE, KOutOfN
 from helpers.inspection.systems.simulator import Episodes
 
@@ -40,7 +40,8 @@ class History:
         log[read, 5] = 0
 
 
-VIEWS: dict[str, type[Beliefs] | type[History]] = {"beliefs": Beliefs, "history": History}
+View = Literal["beliefs", "history"]
+VIEWS: dict[View, type[Beliefs] | type[History]] = {"beliefs": Beliefs, "history": History}
 
 
 def observe(view: Beliefs | History, step: int) -> Array:
@@ -54,9 +55,10 @@ class SystemEnv(gymnasium.Env):
 
     metadata: dict[str, Any] = {"render_modes": []}
 
-    def __init__(self, system: KOutOfN, observation: str = "beliefs", render_mode: str | None = None) -> None:
-        if observation not in VIEWS:
-            raise InputError(f"Unknown observation {observation!r}. Choose from {', '.join(VIEWS)}.")
+    @checked
+    def __init__(
+        self, system: KOutOfN, observation: View = "beliefs", render_mode: str | None = None
+    ) -> None:
         self.system, self.observation, self.render_mode = system, observation, render_mode
         self._view = VIEWS[observation](system, 1)
         self._world: Episodes | None = None

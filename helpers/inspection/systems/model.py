@@ -8,32 +8,31 @@ show only through an inspection, which may read one state off.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, InstanceOf
 
 from helpers.arrays import Array
+from helpers.checks import Count, NonNegative, Share, checked
 from helpers.errors import InputError
-from helpers.inspection.model import require_count, require_number
 
 NOTHING, REPLACE, INSPECT = range(3)
 FAILED, UNSEEN = 3, -1  # what `seen` holds, besides the readings 0 to 2
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class Component:
     """One component. Row `s` of `wear` is the chances of states 0 to 3, a step after state `s` (0 to 2)."""
 
     wear: Sequence[Sequence[float]]
-    replace_cost: float
-    inspect_cost: float
-    replace_success: float = 1.0  # a replacement that does not succeed leaves the state as it was
-    accuracy: float = 1.0  # the chance that an inspection reads the true state
+    replace_cost: NonNegative
+    inspect_cost: NonNegative
+    replace_success: Share = 1.0  # a replacement that does not succeed leaves the state as it was
+    accuracy: Share = 1.0  # the chance that an inspection reads the true state
 
     def __post_init__(self) -> None:
-        require_number("replace_cost", self.replace_cost)
-        require_number("inspect_cost", self.inspect_cost)
-        _require_fraction("replace_success", self.replace_success)
-        _require_fraction("accuracy", self.accuracy)
         try:
             wear = np.array(self.wear, dtype=float)
         except (TypeError, ValueError):
@@ -61,27 +60,21 @@ class Component:
         return np.stack([blind, blind, np.array(read)])
 
 
+@checked
 @dataclass(frozen=True, kw_only=True)
 class KOutOfN:
     """Independent components that all start new. A cost in step `t` is multiplied by `discount ** t`."""
 
-    components: Sequence[Component]
-    k: int
-    outage_cost: float  # for each step that starts with fewer than k working
-    steps: int = 50
-    discount: float = 0.99
+    components: Annotated[Sequence[InstanceOf[Component]], Field(min_length=1), "one or more Component"]
+    k: Count
+    outage_cost: NonNegative  # for each step that starts with fewer than k working
+    steps: Count = 50
+    discount: Share = 0.99
 
     def __post_init__(self) -> None:
-        listed = isinstance(self.components, Sequence)
-        if not (listed and self.components and all(isinstance(each, Component) for each in self.components)):
-            raise InputError(f"components must be a list of one or more Component, not {self.components!r}.")
         object.__setattr__(self, "components", tuple(self.components))
-        require_count("k", self.k)
         if self.k > self.size:
             raise InputError(f"k ({self.k}) cannot be more than the number of components ({self.size}).")
-        require_number("outage_cost", self.outage_cost)
-        require_count("steps", self.steps)
-        _require_fraction("discount", self.discount)
 
     @classmethod
     def benchmark(cls, k: int) -> "KOutOfN":
@@ -138,9 +131,3 @@ def bayes(prior: Array, likelihood: Array) -> Array:
     joint = prior * likelihood
     joint = np.where(joint.any(axis=-1, keepdims=True), joint, likelihood)
     return joint / joint.sum(axis=-1, keepdims=True)
-
-
-def _require_fraction(name: str, value: float) -> None:
-    require_number(name, value)
-    if value > 1:
-        raise InputError(f"{name} must be between 0 and 1, not {value!r}.")

@@ -15,12 +15,12 @@ from functools import reduce
 
 import numpy as np
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng, along_axes
+from helpers.checks import Count, Whole, checked
 from helpers.errors import InputError
-from helpers.inspection.model import require_count
 from helpers.inspection.systems.model import FAILED, INSPECT, UNSEEN, KOutOfN
 from helpers.inspection.systems.simulator import Episodes, ReplaceOnFailure, require_codes
-from helpers.inspection.systems.ways import WAY_OF, contract, outages, ways
+from helpers.inspection.systems.ways import WAY_OF, outages, ways
 
 MOST_COMPONENTS = 7
 MOST_BYTES = 4e9
@@ -57,8 +57,8 @@ class Controller:
     def __post_init__(self) -> None:
         self.reset(1)
 
-    def reset(self, n: int) -> None:
-        require_count("n", n)
+    @checked
+    def reset(self, n: Count) -> None:
         self._step, self._at = 0, np.zeros(n, dtype=int)
 
     def act(self, step: int, seen: Array) -> Array:
@@ -83,15 +83,13 @@ class Controller:
         return self.nodes[step].actions[self._at]
 
 
-def plan_system(system: KOutOfN, *, beliefs: int = 180, passes: int = 4, seed: int = 0) -> Controller:
+@checked
+def plan_system(system: KOutOfN, *, beliefs: Count = 180, passes: Count = 4, seed: Whole = 0) -> Controller:
     """Plan for a system of up to seven components, and return the best controller of `passes` passes.
 
     The last pass backs up at most `beliefs` beliefs in each step, and each earlier one half as many as the
     next. The time grows with the square of `beliefs`.
     """
-    require_count("beliefs", beliefs)
-    require_count("passes", passes)
-    require_count("seed", seed, least=0)
     _require_small(system, beliefs)
     rng, best = np.random.default_rng(seed), None
     nodes: list[Nodes] = []
@@ -123,7 +121,7 @@ def _require_small(system: KOutOfN, beliefs: int) -> None:
         )
 
 
-def _visit(system: KOutOfN, nodes: list[Nodes], count: int, rng: np.random.Generator) -> list[Array]:
+def _visit(system: KOutOfN, nodes: list[Nodes], count: int, rng: Rng) -> list[Array]:
     """For each step, at most `count` beliefs that stand for those that these nodes meet."""
     world = Episodes(system, PATHS_PER_BELIEF * count, rng)
     beliefs, visited = system.new_beliefs(len(world.costs)), []
@@ -165,21 +163,17 @@ def back_up(system: KOutOfN, beliefs: Array, later: Array) -> tuple[Array, Array
     rough = later.astype(np.float32)  # rounding may change a choice, but not the cost worked out for it
     prices = reduce(np.add.outer, system.prices)
     all_chances, all_after = zip(*map(ways, system.components, beliefs.swapaxes(0, 1)), strict=True)
-    found = {}
-    for chances, after in zip(
-        np.stack(all_chances, 1), np.stack(all_after, 1, dtype=np.float32), strict=True
-    ):
+    by_belief, found = (np.stack(all_chances, 1), np.stack(all_after, 1, dtype=np.float32)), {}
+    for chances, after in zip(*by_belief, strict=True):
         possible = chances.any(axis=1)  # a failed component has only two ways
         values = _lowest(rough, [each[keep] for each, keep in zip(after, possible, strict=True)])
-        expected = contract(values, [each[:, keep] for each, keep in zip(chances, possible, strict=True)])
+        expected = along_axes([each[:, keep] for each, keep in zip(chances, possible, strict=True)], values)
         action = np.unravel_index((prices.ravel() + system.discount * expected).argmin(), prices.shape)
 
         signals = [SIGNALS_OF[a] for a in action]
-        scores = contract(
-            rough, [each[WAY_OF[a, SIGNALS_OF[a]]] for each, a in zip(after, action, strict=True)]
-        )
+        reached = [each[WAY_OF[a, SIGNALS_OF[a]]] for each, a in zip(after, action, strict=True)]
         successor = np.zeros(len(later), dtype=np.int32)
-        successor[_joint(signals)] = scores.reshape(later.shape[1], -1).argmin(axis=0)
+        successor[_joint(signals)] = along_axes(reached, rough).reshape(later.shape[1], -1).argmin(axis=0)
         found[action, successor.tobytes()] = action, successor
 
     outage = outages(system, [np.eye(4)] * system.size)
@@ -192,7 +186,7 @@ def _lowest(vectors: Array, beliefs: list[Array]) -> Array:
     """The cost of the best vector, (joint state, node), for each combination of the components' beliefs."""
     nodes = vectors.shape[1]
     if len(beliefs) == 1 or nodes * math.prod(map(len, beliefs)) <= CACHED:
-        return contract(vectors, beliefs).reshape(nodes, -1).min(axis=0)
+        return along_axes(beliefs, vectors).reshape(nodes, -1).min(axis=0)
     parts = beliefs[0] @ vectors.reshape(4, -1)
     return np.concatenate([_lowest(part.reshape(-1, nodes), beliefs[1:]) for part in parts])
 
@@ -205,7 +199,7 @@ def _expect(system: KOutOfN, action: Sequence[int], successor: Array, later: Arr
         states.append(state)
         signals.append(signal)
         chances.append(moves[a][:, state] * likelihoods[a, state, signal])
-    return contract(later[_joint(states), successor[_joint(signals)]], chances)
+    return along_axes(chances, later[_joint(states), successor[_joint(signals)]])
 
 
 def _joint(codes: list[Array]) -> Array:

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng
+from helpers.checks import Count, Whole, checked
 from helpers.errors import InputError
-from helpers.inspection.model import require_count
 from helpers.inspection.simulator import Estimate
 from helpers.inspection.systems.model import FAILED, INSPECT, NOTHING, REPLACE, UNSEEN, KOutOfN
 
@@ -32,15 +32,15 @@ class ReplaceOnFailure:
         return np.where(seen == FAILED, REPLACE, NOTHING)
 
 
+@checked
 class Episodes:
-    """`n` copies of a system, stepped together. `states` is hidden from a policy, and `seen` is not."""
+    """Copies of a system, stepped together. `states` is hidden from a policy, and `seen` is not."""
 
-    def __init__(self, system: KOutOfN, n: int, rng: np.random.Generator) -> None:
-        require_count("episodes", n)
+    def __init__(self, system: KOutOfN, episodes: Count, rng: Rng) -> None:
         self.system, self.step, self._rng = system, 0, rng
-        self.states = np.zeros((n, system.size), dtype=int)
-        self.seen = np.full((n, system.size), UNSEEN)
-        self.costs = np.zeros(n)  # discounted, so far
+        self.states = np.zeros((episodes, system.size), dtype=int)
+        self.seen = np.full((episodes, system.size), UNSEEN)
+        self.costs = np.zeros(episodes)  # discounted, so far
 
     @property
     def finished(self) -> bool:
@@ -76,11 +76,11 @@ class SystemOutcome:
         return Estimate.of(self.costs)
 
 
+@checked
 def simulate_system(
-    policy: SystemPolicy, system: KOutOfN, *, episodes: int = 10_000, seed: int = 0
+    policy: SystemPolicy, system: KOutOfN, *, episodes: int = 10_000, seed: Whole = 0
 ) -> SystemOutcome:
     """Run a policy that is told nothing but the step and `seen`."""
-    require_count("seed", seed, least=0)
     world = Episodes(system, episodes, np.random.default_rng(seed))
     inspections, replacements = np.zeros_like(world.states), np.zeros_like(world.states)
     outages = np.zeros(episodes, dtype=int)
@@ -94,7 +94,7 @@ def simulate_system(
     return SystemOutcome(world.costs, inspections, replacements, outages)
 
 
-def draw(chances: Array, rng: np.random.Generator) -> Array:
+def draw(chances: Array, rng: Rng) -> Array:
     """One index for each row of chances along the last axis."""
     return (rng.random((*chances.shape[:-1], 1)) >= chances[..., :-1].cumsum(axis=-1)).sum(axis=-1)
 

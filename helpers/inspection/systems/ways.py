@@ -24,13 +24,6 @@ def ways(component: Component, beliefs: Array) -> tuple[Array, Array]:
     return chances, bayes(predicted[:, WAY_ACTIONS], signals[WAY_ACTIONS, :, WAY_SIGNALS])
 
 
-def contract(table: Array, matrices: Iterable[Array]) -> Array:
-    """Multiply the leading axes of `table` by a matrix each, and move them to the end. The result is flat."""
-    for matrix in matrices:
-        table = table.reshape(matrix.shape[1], -1).T @ matrix.T
-    return table.ravel()
-
-
 def outages(system: KOutOfN, grids: Iterable[Array]) -> Array:
     """The outage cost of every combination of the components' beliefs, each sure whether it has failed."""
     return system.outage(reduce(np.add.outer, [grid[:, FAILED] for grid in grids])).ravel()

@@ -124,7 +124,7 @@ def test_what_is_too_large_is_refused():
     for system, beliefs in [(five, 100_000), (replace(five, steps=10**6), 200)]:
         with pytest.raises(InputError, match="GB"):
             plan_system(system, beliefs=beliefs)
-    with pytest.raises(InputError, match="points can be at most"):
+    with pytest.raises(InputError, match="points must be .* to 10 million"):
         lower_bound(plan_system(replace(five, steps=1)), points=10**9)
     with pytest.raises(InputError, match="result of plan_system"):
         lower_bound(five)

@@ -18,6 +18,8 @@ from helpers.degradation.jumps import Jumps
 from helpers.degradation.process import FastUnits, WearProcess
 from helpers.errors import InputError
 
+Shape = tuple[Array, Array, Array]  # levels, and the speed and scatter of a GP there
+
 VAGUE = 10.0  # the prior deviation of a logarithm that the data alone should settle
 MOST_JUMPS = 0.2  # in a usual step; any more would be ordinary wear
 WIDEST_SPREAD = 3.0
@@ -69,7 +71,7 @@ class Parameters:
     model: WearModel
     histories: Histories
     up_to: float  # curves are continued to this level if the data stop short
-    shape: tuple[Array, Array, Array] | None = None  # levels, and the speed and scatter of a GP there
+    shape: Shape | None = None
 
     @cached_property
     def priors(self) -> dict[str, Prior]:
@@ -85,18 +87,15 @@ class Parameters:
             priors["knee"] = Prior(level, 0.2)
             priors |= {"speed_after_knee": Prior(rise, 2), "scatter_after_knee": Prior(rise, 2)}
         if model.rates:
-            priors["rate_spread"] = (
-                Prior(np.log(0.3), 0.4) if too_few_to_compare(histories) else Prior(np.log(0.2), 1)
-            )
+            spread, doubt = (0.3, 0.4) if too_few_to_compare(histories) else (0.2, 1)
+            priors["rate_spread"] = Prior(np.log(spread), doubt)
         if model.fast:
             priors |= self._likely_fast_units()
         if model.noise:
             priors["noise"] = Prior(np.log(0.4 * self._deviation), 2)
         if model.jumps:
-            priors["jump_frequency"] = Prior(-2, 1.5)
-            priors["jump_size"] = Prior(
-                np.log(np.sort(histories.change)[-len(histories.dt) // 50 :].mean()), 1
-            )
+            largest = np.sort(histories.change)[-len(histories.dt) // 50 :]
+            priors |= {"jump_frequency": Prior(-2, 1.5), "jump_size": Prior(np.log(largest.mean()), 1)}
         return priors
 
     def process(self, values: Values) -> WearProcess:
@@ -110,9 +109,7 @@ class Parameters:
             return np.exp(sum(values.get(name + term, 0) * column for term, column in terms.items()))
 
         model, noise, (speed, scatter) = self.model, size("noise"), self._first_guess
-        frequency = (
-            MOST_JUMPS * float(expit(max(values.get("jump_frequency", 0), -30))) / self.histories.dt.mean()
-        )
+        per_step = MOST_JUMPS * float(expit(max(values.get("jump_frequency", 0), -30)))
         return WearProcess(
             family=model.family,
             levels=self._levels,
@@ -120,7 +117,7 @@ class Parameters:
             scatter=scatter * curve("scatter") + self._least_scatter,
             rate_spread=min(size("rate_spread"), WIDEST_SPREAD),
             noise=noise,
-            jumps=Jumps(frequency, size("jump_size")) if model.jumps else None,
+            jumps=Jumps(per_step / self.histories.dt.mean(), size("jump_size")) if model.jumps else None,
             fast=FastUnits(float(expit(values["fast_share"])), size("fast_factor")) if model.fast else None,
             start_spread=float(np.sqrt(max(self._start_variance - noise**2, 0))),
             own_start=model.start,

@@ -1,4 +1,4 @@
-"""Numbers, levels and times as a person would write them."""
+"""Numbers, times and lists as a person would write them."""
 
 import re
 
@@ -56,14 +56,11 @@ def plain_unit(heading: str) -> str | None:
     return named[0] if len(named) == 1 and not scaled else None
 
 
-def time_unit(heading: str) -> str:
-    return plain_unit(heading) or ("unit of time" if heading.casefold() == "time" else f"unit of “{heading}”")
+def listing(names: list[str], most: int = 6) -> str:
+    """Names for a message: 'a', 'b' and 3 more."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def duration(heading: str, text: str) -> str:
-    """`text` is a number."""
-    if unit := plain_unit(heading):
-        return f"{text} {unit}{'' if text == '1' else 's'}"
-    if heading.casefold() == "time":
-        return f"{text} {'unit' if text == '1' else 'units'} of time"
-    return f"{text} {heading}" if set(heading.casefold().split()) & MULTIPLES else f"{text} ({heading})"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

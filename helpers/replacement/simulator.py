@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from helpers.arrays import Array
+from helpers.arrays import Array, Rng
 from helpers.degradation import Transition
 from helpers.degradation.belief import UnitBelief
 from helpers.degradation.histories import Histories
@@ -21,7 +21,7 @@ def simulate_lives(
     transition: Transition,
     problem: Problem,
     units: int | UnitBelief,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     rule: Rule | None = None,
     longest: float = np.inf,
@@ -38,19 +38,15 @@ def simulate_lives(
     unit, age, reading = np.arange(len(level)), start.age, start.reading
     rows, failed_at = [(unit, age, reading)], np.full(len(level), np.inf)
 
-    timed = (
-        problem.detect == "immediate" or problem.downtime_cost or problem.lead_time or problem.inspect_cost
-    )
+    timed = problem.detect == "immediate" or problem.downtime_cost + problem.lead_time + problem.inspect_cost
     finest = float(transition.time_to(problem.limit)) / FINEST if timed else np.inf
     while len(unit):
         if len(rows) > LONGEST_LIFE:
             raise ConvergenceError(f"Some simulated units still worked after {LONGEST_LIFE:,} inspections.")
         wait = rule.wait(age, reading, problem)
         parts = int(np.clip(np.ceil(wait.max() / finest), 1, MOST_PARTS))
-        now = UnitBelief.exact(age, level, start.limit[unit], rate[unit])
-        level, worked = _advance(
-            transition, problem, replace(now, origin=start.origin[unit]), wait, parts, rng
-        )
+        now = replace(UnitBelief.exact(age, level, start.limit[unit], rate[unit]), origin=start.origin[unit])
+        level, worked = _advance(transition, problem, now, wait, parts, rng)
         worked = np.where(age + wait - start.age[unit] >= longest, np.minimum(worked, wait), worked)
         failed_at[unit] = age + worked
         working = np.isinf(worked)
@@ -62,19 +58,14 @@ def simulate_lives(
     return Histories(*rows[0], start.limit, start.origin, pace, failed_at).with_rows(rows)
 
 
-def _new_units(transition: Transition, problem: Problem, units: int, rng: np.random.Generator) -> UnitBelief:
+def _new_units(transition: Transition, problem: Problem, units: int, rng: Rng) -> UnitBelief:
     level = np.minimum(rng.normal(0, transition.start_spread, units), problem.limit / 2)
     new = UnitBelief.exact(0, level, problem.limit, transition.sample_rates(units, rng))
     return replace(new, origin=transition.own_start * level, reading=rng.normal(level, transition.noise))
 
 
 def _advance(
-    transition: Transition,
-    problem: Problem,
-    now: UnitBelief,
-    wait: Array,
-    parts: int,
-    rng: np.random.Generator,
+    transition: Transition, problem: Problem, now: UnitBelief, wait: Array, parts: int, rng: Rng
 ) -> tuple[Array, Array]:
     """The level after the wait, and how long each unit worked if it failed (or else infinity)."""
     level, dt, immediate = now.level, wait / parts, problem.detect == "immediate"

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from helpers.arrays import Array, Numbers
+from helpers.checks import Several, checked
 from helpers.degradation import Transition
 from helpers.errors import InputError
 from helpers.replacement.cycles import play
-from helpers.replacement.lives import simulate_lives
 from helpers.replacement.problem import Problem
 from helpers.replacement.rules import AgeRule, Rule, ThresholdRule
+from helpers.replacement.simulator import simulate_lives
 
 PILOT = 200  # units that show how long lives are
 BATCH = 2_000_000  # readings, or cycles, held at once
@@ -64,7 +65,7 @@ def simulate_ages(
         longest = simulate_lives(transition, problem, PILOT, np.random.default_rng(seed)).failed_at.max()
         ages = np.append(problem.interval * np.arange(1, longest / problem.interval + 1), np.inf)
     ages = np.sort(np.atleast_1d(ages).astype(float))
-    due = problem.interval * np.maximum(np.ceil(ages / problem.interval - 1e-9), 1)
+    due = problem.inspection_from(ages)
     return replace(simulate_rule(transition, problem, AgeRule(0), due, units=units, seed=seed), settings=ages)
 
 
@@ -73,24 +74,24 @@ def best_age(transition: Transition, problem: Problem, *, units: int = 20_000, s
     search = simulate_ages(transition, problem, units=units, seed=seed)
     pays = search.cost_rate.min() < search.cost_rate[-1] - search.standard_error[-1]
     best = search.best if pays else -1
-    return AgePolicy(
-        *(float(each[best]) for each in (search.settings, search.cost_rate, search.standard_error))
-    )
+    found = search.settings[best], search.cost_rate[best], search.standard_error[best]
+    return AgePolicy(*map(float, found))
 
 
+@checked
 def simulate_rule(
     transition: Transition,
     problem: Problem,
     rule: Rule,
     settings: Numbers | None = None,
     *,
-    units: int = 100_000,
+    units: Several = 100_000,
     seed: int = 0,
 ) -> Search:
     """Price any rule, at its own setting or at each of `settings`."""
     settings = np.sort(np.atleast_1d(rule.setting if settings is None else settings).astype(float))
-    if units < 2 or not len(settings) or np.isnan(settings).any():
-        raise InputError("A simulation needs at least two units, and a number for each threshold or age.")
+    if not len(settings) or np.isnan(settings).any():
+        raise InputError("A simulation needs a number for each threshold or age.")
     rng, batch = np.random.default_rng(seed), PILOT
     cost, length, cost_squared, product, length_squared = totals = np.zeros((5, len(settings)))
     while units:
