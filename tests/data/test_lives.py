@@ -132,6 +132,8 @@ OLD = "A,0,0 A,100,1 A,200,2 A,300,3 A,400,4 A,500,5"
         ("A,0,0 A,100,1.1 A,200,2.1", 2),
         ("A,20,0.5 A,130,3 A,260,6", 2),
         ("A,90,3", 2),
+        ("A,110,1.1 A,220,2.2 A,330,3.3 A,440,4.4", 2),
+        ("A,50,0.5 A,600,6", 1),
         ("A,400,4 A,500,5 A,600,6", 1),  # two exports that overlap
         ("A,0,0 A,100,1 A,200,2 A,300,3 A,400,4 A,500,5", 1),
         ("A,150,1.5 A,600,6", 1),  # a late entry
@@ -159,6 +161,49 @@ def test_times_sorted_as_text_are_one_life():
     assert read_readings(
         frame.set_axis(["unit", "hours", "wear"], axis=1).sort_values(["unit", "hours"])
     ).names == tuple("ABC")
+
+
+def irregular_log(seed, lives_each, noise):
+    """In the order of reading. Each part is read six to twelve times, and all wear alike."""
+    rng = np.random.default_rng(seed)
+    parts = []
+    for life in range(8 * lives_each):
+        gaps = rng.integers(30, 170, rng.integers(6, 13))
+        wear = rng.gamma(gaps / 10, 0.01).cumsum() + rng.normal(0, noise, len(gaps))
+        parts.append(pd.DataFrame({"unit": f"P{life // lives_each}", "hours": gaps.cumsum(), "wear": wear}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def entered_late(log):
+    return log.rename(lambda row: row + 4.5 * (row % 11 == 0)).sort_index()
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda log: log.sort_values("wear"),
+        lambda log: log.sort_values(["unit", "wear"], ascending=False),
+        lambda log: log.sort_values("hours", key=lambda hours: hours.astype(str)),
+        lambda log: log.sample(frac=1, random_state=0),
+        lambda log: pd.concat([log[log["hours"] > 400], log[log["hours"] <= 400]]),
+        lambda log: pd.concat([log[log["unit"].duplicated()], log.drop_duplicates("unit")]),
+        entered_late,
+    ],
+)
+def test_the_order_of_the_rows_makes_no_new_life(reorder, noise):
+    for seed in range(5):
+        log = irregular_log(seed, 1, noise)
+        assert read_readings(reorder(log)).value.tolist() == log["wear"].tolist()
+        assert len(read_readings(reorder(log)).names) == 8
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_a_restart_shows_although_parts_wear_alike_and_are_read_at_odd_times(noise):
+    for seed in range(10):
+        log = irregular_log(seed, 3, noise)
+        readings = read_readings(log)
+        assert (len(readings.names), readings.value.tolist()) == (24, log["wear"].tolist())
 
 
 def test_readings_that_disagree_are_never_averaged(read):

@@ -112,6 +112,12 @@ def test_a_restart_shows_in_a_few_rows():
     assert "new part or a late entry" in logged("A,1400,7, A,1500,8, A,0,0, A,100,1,").units.at["A", "doubt"]
 
 
+def test_restarts_are_not_taken_for_times_sorted_as_text():
+    rows = " ".join(f"{unit},{hours},{hours / 200}," for unit in "ABC" for hours in (1300, 1400, 1500, 200))
+    found = logged(rows).units
+    assert (found["doubt"] != "").all()
+
+
 def test_a_reading_with_no_time_raises_a_doubt():
     assert logged("A,1,3, A,,9.9, B,1,2,").units["doubt"].tolist() == ["one of its readings has no time", ""]
 

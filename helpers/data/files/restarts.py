@@ -2,7 +2,7 @@
 
 Rows may come in any order, so a time that goes back means something only in a log that is otherwise in
 order, or that has dates beside the meter. Even then the rows may be a copy, or were entered late. They are
-a new life if they and the rows before them cannot be one path.
+a new life if they and the rows before them cannot be one path, or cover the same times twice.
 """
 
 from dataclasses import dataclass
@@ -42,6 +42,16 @@ class _Path:
         return float((np.maximum.accumulate(wear) - wear).max())
 
 
+@dataclass(frozen=True)
+class _Habits:
+    """What the whole log shows, which the few rows around one fall of the time cannot."""
+
+    in_order: bool  # beyond doubt
+    noise: float = 0.0  # how far a reading ordinarily goes back
+    longest_gap: float = 0.0  # of the ordinary ones between two readings
+    meters_restart: bool = False  # nearly all falls lead to about 0, and go on from there in ordinary gaps
+
+
 def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     """The rows in the order in which they were logged, with a new `stint` wherever a meter starts again."""
     rows, by_date = _logged_order(rows)
@@ -49,14 +59,17 @@ def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     time, value, event = (rows[name].to_numpy() for name in ("time", "value", "event"))
     step = np.where(begins, np.nan, np.diff(time, prepend=0))
     falls, moves = np.flatnonzero(step < 0), (np.abs(step) > 0).sum()
-    in_order = by_date or len(falls) <= IN_ORDER * moves
-    if not in_order and len(falls) > 2:  # a few rows cannot show their order
+    # Could a shuffle have left so few falls? Among a position's n rows, their variance is (n + 1) / 12.
+    surely_in_order = by_date or len(falls) < moves / 2 - 3 * np.sqrt((moves + 2 * begins.sum()) / 12)
+    in_order = surely_in_order or len(falls) <= IN_ORDER * moves
+    shuffled = not in_order and len(falls) > 2  # a few rows cannot show their order
+    if not len(falls) or shuffled or (not by_date and _sorted_by_reading(time, value, begins, falls)):
         return rows.assign(stint=begins.cumsum())
     if by_date and (time[falls] > time[falls - 1] / 2).sum() > max(1, moves / 5):
         raise InputError("The times often go back as the dates go on, so they are no meter. Set --time.")
-    # Could a shuffle have left so few falls? Their number has a variance of about moves / 12.
-    surely_in_order = by_date or len(falls) < moves / 2 - 3 * np.sqrt((moves + 2) / 12)
 
+    as_text = not by_date and len(falls) > 1 and _sorted_as_text(time, begins)
+    habits = _habits(time, value, step, surely_in_order and not as_text)
     run_starts = np.append(np.flatnonzero(~(step >= 0)), len(rows))
     run_ends = run_starts[np.searchsorted(run_starts, falls, side="right")]
     position_starts = np.flatnonzero(begins)[begins.cumsum()[falls] - 1]
@@ -74,7 +87,7 @@ def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
             begins[fall] = new.time.tolist() == [0] and (remarks.in_service or life_start > position_start)
         elif marked and surely_in_order:
             begins[fall] = True
-        elif (by_date and to_start) or _is_another_life(old, new, surely_in_order):
+        elif (by_date and to_start) or _is_another_life(old, new, habits):
             begins[fall] = True
             if _carries_on(old, new):
                 _doubt(rows[fall - 1 : fall + 1], "but the readings carry on", remarks)
@@ -97,6 +110,27 @@ def _logged_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     return rows.iloc[order], bool((np.diff(date[order]) == 0).mean() < 0.25)
 
 
+def _sorted_by_reading(time: Array, value: Array, begins: Array, falls: Array) -> bool:
+    change = np.diff(value)[~begins[1:]]
+    only_deep_falls = (time[falls] <= time[falls - 1] / 2).all()  # as from a digit left out
+    return not (only_deep_falls or ((change < 0).any() and (change > 0).any()))
+
+
+def _sorted_as_text(time: Array, begins: Array) -> bool:
+    """Then 1000 comes before 200."""
+    return all(begins[row] or str(time[row - 1]) <= str(time[row]) for row in range(1, len(time)))
+
+
+def _habits(time: Array, value: Array, step: Array, in_order: bool) -> _Habits:
+    change = np.diff(value, prepend=np.nan)[step > 0]
+    if np.isnan(change).all():
+        return _Habits(in_order)
+    noise = np.nanquantile(-np.sign(np.nansum(change)) * change, 0.98)
+    gap = 1.25 * np.quantile(step[step > 0], 0.9) if in_order else 0.0
+    afresh = ((time <= gap) & (np.append(step[1:], np.nan) <= gap))[step < 0]
+    return _Habits(in_order, noise, gap, len(afresh) > 2 and afresh.mean() > 0.8)
+
+
 def _doubt(pair: pd.DataFrame, oddity: str, remarks: Remarks) -> None:
     before, after = pair.itertuples()
     doubt = f"the time goes back from {before.time:g} to {after.time:g}, {oddity}"
@@ -116,24 +150,28 @@ def _is_copy(old: _Path, new: _Path) -> bool:
     return len(set(same[copied].tolist())) > 0.8 * len(set(new.time[overlap].tolist()))
 
 
-def _is_another_life(old: _Path, new: _Path, surely_in_order: bool) -> bool:
-    from_start = new.time[0] <= old.time[min(1, len(old) - 1)]
+def _is_another_life(old: _Path, new: _Path, habits: _Habits) -> bool:
+    from_start = new.time[0] <= max(old.time[:2][-1], habits.longest_gap)
     if from_start and len(set(old.time.tolist()).intersection(new.time.tolist())) >= 2:
         return True
-    if not (new.time[0] <= old.time[-1] / 2 or (from_start and surely_in_order)):
+    if not (new.time[0] <= old.time[-1] / 2 or (from_start and habits.in_order)):
         return False
     both = _Path.of(np.r_[old.time, new.time], np.r_[old.value, new.value])
     longer = max(old, new, key=len)
     direction = np.sign(longer.value[-1] - longer.value[0]) or 1.0
-    own_setback = max(old.setback(direction), new.setback(direction))
-    share = 0.25 if surely_in_order or len(old) > 3 else 0.6  # noise is much of the range of a few readings
-    if both.setback(direction) > max(2 * own_setback, share * np.ptp(both.value)):
+    noise = max(old.setback(direction), new.setback(direction), habits.noise)
+    share = 0.25 if habits.in_order or len(old) > 3 else 0.6  # noise is much of the range of a few readings
+    if both.setback(direction) > max(2 * noise, share * np.ptp(both.value)):
         return True
 
     # Two lives may wear alike. Then they show by covering the same times twice.
-    alternations = len(set(np.searchsorted(old.time, new.time)))
-    twice = from_start and alternations >= max(2, (new.time <= old.time[-1]).sum() / 2)
-    return surely_in_order and bool(twice or _apart(old, new) or new.time[0] == old.time[0])
+    again = new.time[new.time <= old.time[-1]]
+    alternations = len(set(np.searchsorted(old.time, again)))
+    twice = alternations >= max(2, len(again) / 2, (old.time <= new.time[-1]).sum() / 3)
+    overlaps = twice or (habits.meters_restart and len(new) > 1 and new.time[-1] > old.time[0])
+    if new.time[0] == old.time[0]:
+        return habits.in_order or len(new) > 1
+    return habits.in_order and bool((from_start and overlaps) or _apart(old, new))
 
 
 def _is_stray(old: _Path, new: _Path) -> bool:
