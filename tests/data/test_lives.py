@@ -74,6 +74,11 @@ def test_an_unknown_word_stops_only_if_it_looks_like_an_end(read):
     assert read(text, snapshot=True).units["doubt"].tolist() == ["its last row is marked 'kaput'", ""]
 
 
+def test_a_repeated_row_keeps_its_word(read):
+    readings = read(table("unit,hours,wear,status", "A,0,0, A,1,2,greased A,1,2, A,2,3,"))
+    assert "'greased' to mean that a unit runs on" in readings.notes[-1]
+
+
 def test_a_word_on_every_row_is_the_units_fate(read):
     for heading, failed, running in [("status", "failed", "running"), ("failed", 1, 0), ("censored", 0, 1)]:
         rows = f"A,0,0,{failed} A,1,2,{failed} A,2,3,{failed} B,0,0,{running} B,1,1,{running}"
@@ -308,6 +313,17 @@ def test_a_new_date_of_installation_is_a_new_life(read):
         [10, "replaced", 4],
         [6, "running", 0],
     ]
+
+
+def test_a_survey_dates_only_the_present_part(read):
+    readings = read("point,installed,2020-01-01,2021-01-01,2022-01-01\nA,2021-12-22,11,9,12\n")
+    assert readings.units[["age_known", "start_age"]].to_numpy().tolist() == [[False, 0], [True, 10]]
+
+
+def test_a_group_given_once_holds_for_later_parts(read):
+    rows = "A,0,0,,north A,1,2,replaced, A,2,0,, B,0,0,,south B,1,1,,south"
+    units = read(table("unit,hours,wear,event,site", rows), group="site").units
+    assert units["group"].tolist() == ["north", "north", "south"]
 
 
 METERED = table(

@@ -118,6 +118,11 @@ def test_restarts_are_not_taken_for_times_sorted_as_text():
     assert (found["doubt"] != "").all()
 
 
+def test_a_part_that_was_never_read_is_named():
+    found = logged("A,0,0, A,100,9,replaced B,0,0, B,100,4,")
+    assert "The part now in 'A' has not been read" in found.notes[-1]
+
+
 def test_a_reading_with_no_time_raises_a_doubt():
     assert logged("A,1,3, A,,9.9, B,1,2,").units["doubt"].tolist() == ["one of its readings has no time", ""]
 
