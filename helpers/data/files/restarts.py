@@ -112,8 +112,9 @@ def _logged_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
 
 def _sorted_by_reading(time: Array, value: Array, begins: Array, falls: Array) -> bool:
     change = np.diff(value)[~begins[1:]]
-    only_deep_falls = (time[falls] <= time[falls - 1] / 2).all()  # as from a digit left out
-    return not (only_deep_falls or ((change < 0).any() and (change > 0).any()))
+    # A digit left out of a time looks much the same, but it is rare, and the fall is deep.
+    mistyped = len(falls) <= max(2, len(time) / 20) and (time[falls] <= time[falls - 1] / 2).all()
+    return not (mistyped or ((change < 0).any() and (change > 0).any()))
 
 
 def _sorted_as_text(time: Array, begins: Array) -> bool:
