@@ -112,6 +112,23 @@ def test_a_restart_shows_in_a_few_rows():
     assert "new part or a late entry" in logged("A,1400,7, A,1500,8, A,0,0, A,100,1,").units.at["A", "doubt"]
 
 
+def test_a_marked_restart_needs_no_reading_of_the_old_part():
+    assert logged("A,410,,replaced A,0,0.1, A,100,3,").value.tolist() == [0.1, 3]
+
+
+def test_a_row_for_the_event_does_not_hide_that_the_readings_go_back():
+    life = "{0},100,2, {0},200,4, {0},300,6, {0},400,8, {0},410,,replaced {0},100,1, {0},200,3,"
+    assert logged(" ".join(map(life.format, "ABCD"))).value.tolist() == [1, 3] * 4
+
+
+def test_one_early_reading_is_a_new_part_only_where_restarts_are_usual():
+    life = "{0},100,2, {0},200,4, {0},300,6, {0},400,8, {0},500,9,"
+    stray = " ".join(map(life.format, "ABC")) + " C,90,1.8,"
+    assert "new part or a late entry" in logged(stray).units.at["C", "doubt"]
+    found = logged(stray + " A,100,1, A,200,3, B,100,1, B,200,3,")
+    assert (found.value.tolist(), found.units["doubt"].any()) == ([1, 3, 1, 3, 1.8], False)
+
+
 def test_restarts_are_not_taken_for_times_sorted_as_text():
     rows = " ".join(f"{unit},{hours},{hours / 200}," for unit in "ABC" for hours in (1300, 1400, 1500, 200))
     found = logged(rows).units

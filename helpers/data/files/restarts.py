@@ -13,10 +13,10 @@ import pandas as pd
 
 from helpers.arrays import Array
 from helpers.data.files.events import ENDS, FITTED
+from helpers.data.files.order import Habits, find_habits, logged_order
 from helpers.data.files.rows import Remarks
 from helpers.errors import InputError
 
-IN_ORDER = 1 / 3  # the largest share of steps that go back. In a shuffled log it is a half
 LOOK_BACK = 2000  # rows
 
 
@@ -42,94 +42,52 @@ class _Path:
         return float((np.maximum.accumulate(wear) - wear).max())
 
 
-@dataclass(frozen=True)
-class _Habits:
-    """What the whole log shows, which the few rows around one fall of the time cannot."""
-
-    in_order: bool  # beyond doubt
-    noise: float = 0.0  # how far a reading ordinarily goes back
-    longest_gap: float = 0.0  # of the ordinary ones between two readings
-    meters_restart: bool = False  # nearly all falls lead to about 0, and go on from there in ordinary gaps
-
-
 def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     """The rows in the order in which they were logged, with a new `stint` wherever a meter starts again."""
-    rows, by_date = _logged_order(rows)
+    rows, by_date = logged_order(rows)
     begins = rows["position"].ne(rows["position"].shift()).to_numpy(copy=True)
     time, value, event = (rows[name].to_numpy() for name in ("time", "value", "event"))
     step = np.where(begins, np.nan, np.diff(time, prepend=0))
-    falls, moves = np.flatnonzero(step < 0), (np.abs(step) > 0).sum()
-    # Could a shuffle have left so few falls? Among a position's n rows, their variance is (n + 1) / 12.
-    surely_in_order = by_date or len(falls) < moves / 2 - 3 * np.sqrt((moves + 2 * begins.sum()) / 12)
-    in_order = surely_in_order or len(falls) <= IN_ORDER * moves
-    shuffled = not in_order and len(falls) > 2  # a few rows cannot show their order
-    if not len(falls) or shuffled or (not by_date and _sorted_by_reading(time, value, begins, falls)):
+    falls = np.flatnonzero(step < 0)
+    habits = find_habits(time, value, step, by_date)
+    if habits is None:
         return rows.assign(stint=begins.cumsum())
-    if by_date and (time[falls] > time[falls - 1] / 2).sum() > max(1, moves / 5):
-        raise InputError("The times often go back as the dates go on, so they are no meter. Set --time.")
 
-    as_text = not by_date and len(falls) > 1 and _sorted_as_text(time, begins)
-    habits = _habits(time, value, step, surely_in_order and not as_text)
     run_starts = np.append(np.flatnonzero(~(step >= 0)), len(rows))
     run_ends = run_starts[np.searchsorted(run_starts, falls, side="right")]
     position_starts = np.flatnonzero(begins)[begins.cumsum()[falls] - 1]
-    life_start = 0
+    life_start, unclear = 0, []
     for fall, end, position_start in np.column_stack([falls, run_ends, position_starts]).tolist():
         life_start = max(life_start, position_start, fall - LOOK_BACK)
         old, new = (_Path.of(time[part], value[part]) for part in (slice(life_start, fall), slice(fall, end)))
         to_start, ends_log = time[fall] <= time[fall - 1] / 2, end == len(rows) or begins[end]
         # A word on every row marks nothing.
         marked = event[fall - 1] != event[fall] and (event[fall - 1] & ENDS or event[fall] & FITTED)
+        marked = marked and (habits.surely_in_order or (remarks.in_service and to_start))
         if not (len(old) and len(new)):
-            begins[fall] = surely_in_order and (to_start or len(new) > 0)
+            begins[fall] = marked or (habits.surely_in_order and (to_start or len(new) > 0))
         elif not by_date and _is_copy(old, new):
             # Every new part may read the same at 0, so that row alone can also be the next part.
             begins[fall] = new.time.tolist() == [0] and (remarks.in_service or life_start > position_start)
-        elif marked and surely_in_order:
+        elif marked:
             begins[fall] = True
         elif (by_date and to_start) or _is_another_life(old, new, habits):
             begins[fall] = True
             if _carries_on(old, new):
                 _doubt(rows[fall - 1 : fall + 1], "but the readings carry on", remarks)
-        elif remarks.in_service and in_order and to_start and ends_log and _is_stray(old, new):
-            _doubt(rows[fall - 1 : fall + 1], "which may be a new part or a late entry", remarks)
+        else:
+            unclear.append((fall, new, to_start and ends_log and _is_stray(old, new, habits)))
         if begins[fall]:
             life_start = fall
+
+    # Where many falls are plainly restarts, so is any other that is read like a new part.
+    restarts_are_usual = habits.surely_in_order and begins[falls].sum() >= max(2, len(falls) / 4)
+    for fall, new, stray in unclear:
+        if restarts_are_usual and np.diff(new.time[:2], prepend=0).max() <= habits.longest_gap:
+            begins[fall] = True
+        elif stray and habits.mostly_in_order and remarks.in_service:
+            _doubt(rows[fall - 1 : fall + 1], "which may be a new part or a late entry", remarks)
     return rows.assign(stint=begins.cumsum())
-
-
-def _logged_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
-    """The rows by position, oldest first, and whether dates vouch for that order."""
-    step = rows.groupby("position", observed=True)["time"].diff()
-    newest_first = (step < 0).sum() > (step > 0).sum()
-    rows = (rows[::-1] if newest_first else rows).sort_values("position", kind="stable")
-    if "date" not in rows or len(rows) < 2:
-        return rows, False
-    date = rows.groupby("position", observed=True)["date"].ffill().fillna(-1e9).to_numpy()
-    order = np.lexsort((date, rows["position"].cat.codes))
-    return rows.iloc[order], bool((np.diff(date[order]) == 0).mean() < 0.25)
-
-
-def _sorted_by_reading(time: Array, value: Array, begins: Array, falls: Array) -> bool:
-    change = np.diff(value)[~begins[1:]]
-    # A digit left out of a time looks much the same, but it is rare, and the fall is deep.
-    mistyped = len(falls) <= max(2, len(time) / 20) and (time[falls] <= time[falls - 1] / 2).all()
-    return not (mistyped or ((change < 0).any() and (change > 0).any()))
-
-
-def _sorted_as_text(time: Array, begins: Array) -> bool:
-    """Then 1000 comes before 200."""
-    return all(begins[row] or str(time[row - 1]) <= str(time[row]) for row in range(1, len(time)))
-
-
-def _habits(time: Array, value: Array, step: Array, in_order: bool) -> _Habits:
-    change = np.diff(value, prepend=np.nan)[step > 0]
-    if np.isnan(change).all():
-        return _Habits(in_order)
-    noise = np.nanquantile(-np.sign(np.nansum(change)) * change, 0.98)
-    gap = 1.25 * np.quantile(step[step > 0], 0.9) if in_order else 0.0
-    afresh = ((time <= gap) & (np.append(step[1:], np.nan) <= gap))[step < 0]
-    return _Habits(in_order, noise, gap, len(afresh) > 2 and afresh.mean() > 0.8)
 
 
 def _doubt(pair: pd.DataFrame, oddity: str, remarks: Remarks) -> None:
@@ -151,17 +109,19 @@ def _is_copy(old: _Path, new: _Path) -> bool:
     return len(set(same[copied].tolist())) > 0.8 * len(set(new.time[overlap].tolist()))
 
 
-def _is_another_life(old: _Path, new: _Path, habits: _Habits) -> bool:
+def _is_another_life(old: _Path, new: _Path, habits: Habits) -> bool:
     from_start = new.time[0] <= max(old.time[:2][-1], habits.longest_gap)
     if from_start and len(set(old.time.tolist()).intersection(new.time.tolist())) >= 2:
         return True
-    if not (new.time[0] <= old.time[-1] / 2 or (from_start and habits.in_order)):
+    if not (new.time[0] <= old.time[-1] / 2 or (from_start and habits.surely_in_order)):
         return False
     both = _Path.of(np.r_[old.time, new.time], np.r_[old.value, new.value])
     longer = max(old, new, key=len)
     direction = np.sign(longer.value[-1] - longer.value[0]) or 1.0
     noise = max(old.setback(direction), new.setback(direction), habits.noise)
-    share = 0.25 if habits.in_order or len(old) > 3 else 0.6  # noise is much of the range of a few readings
+    share = (
+        0.25 if habits.surely_in_order or len(old) > 3 else 0.6
+    )  # noise is much of the range of a few readings
     if both.setback(direction) > max(2 * noise, share * np.ptp(both.value)):
         return True
 
@@ -169,15 +129,15 @@ def _is_another_life(old: _Path, new: _Path, habits: _Habits) -> bool:
     again = new.time[new.time <= old.time[-1]]
     alternations = len(set(np.searchsorted(old.time, again)))
     twice = alternations >= max(2, len(again) / 2, (old.time <= new.time[-1]).sum() / 3)
-    overlaps = twice or (habits.meters_restart and len(new) > 1 and new.time[-1] > old.time[0])
     if new.time[0] == old.time[0]:
-        return habits.in_order or len(new) > 1
-    return habits.in_order and bool((from_start and overlaps) or _apart(old, new))
+        return habits.surely_in_order or len(new) > 1
+    return habits.surely_in_order and bool((from_start and twice) or _apart(old, new))
 
 
-def _is_stray(old: _Path, new: _Path) -> bool:
+def _is_stray(old: _Path, new: _Path, habits: Habits) -> bool:
     """Whether rows that fit the old path could as well be a new part's first."""
-    return (len(new) == 1 and len(old) > 3 and new.time[0] > old.time[0]) or _apart(old, new)
+    lone = len(new) == 1 and new.time[0] > 0 and (habits.surely_in_order or len(old) > 3)
+    return lone or _apart(old, new) or bool(0 < habits.longest_gap < old.time[0] - new.time[-1])
 
 
 def _apart(old: _Path, new: _Path) -> bool:
