@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from helpers.data import Source, clean, read_readings
+from helpers.data.files.order import find_habits
 from helpers.errors import InputError
 
 
@@ -209,6 +210,55 @@ def test_a_restart_shows_although_parts_wear_alike_and_are_read_at_odd_times(noi
         log = irregular_log(seed, 3, noise)
         readings = read_readings(log)
         assert (len(readings.names), readings.value.tolist()) == (24, log["wear"].tolist())
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A,100,1.4 A,200,2.3 A,400,4 A,300,4.4 A,500,5 B,200,0.6 B,100,1.2 B,300,1.4 B,400,1.5 B,500,1.6",
+        "A,100,-1.2 A,200,1.3 A,300,1.4 A,400,2.6 A,500,2.9 A,600,5.5 A,700,5.5 A,800,6 "
+        "B,100,1.3 B,300,1.3 B,200,3.3 B,400,3.7 B,500,4.5",
+        "A,300,0.9 A,400,1 A,500,1.1 A,100,1.2 A,200,1.3 A,600,3 A,700,4 B,300,1 B,400,1.1 B,500,1.2 "
+        "B,100,1.3 B,200,1.4 B,600,2 C,200,1 C,300,1.1 C,100,1.2 C,400,2 C,500,3 C,600,4",
+    ],
+)
+def test_a_few_noisy_rows_sorted_by_the_reading_make_no_new_life(read, rows):
+    assert len(read(table("unit,hours,wear", rows)).names) == len({row[0] for row in rows.split()})
+
+
+def test_a_shuffle_of_short_lives_seldom_passes_for_a_log_in_order():
+    rng, passed = np.random.default_rng(0), 0
+    for _ in range(500):
+        time = rng.permuted(np.tile([100.0, 200.0], (30, 1)), axis=1)
+        step = np.diff(time, prepend=np.nan).ravel()
+        habits = find_habits(time.ravel(), time.ravel() / 100, step, by_date=False)
+        passed += habits is not None and habits.surely_in_order
+    assert passed <= 10
+
+
+def test_a_long_log_shows_its_order_although_its_lives_are_short():
+    rng = np.random.default_rng(0)
+    hours = np.tile([100, 200, 300, 100, 200], 100)
+    log = pd.DataFrame({"unit": "A", "hours": hours, "wear": hours / 100 + rng.normal(0, 0.1, len(hours))})
+    assert len(read_readings(log).names) == 200
+
+
+def test_a_life_that_begins_with_the_same_reading_as_the_last_is_another(read):
+    assert len(read(table("unit,hours,wear", "A,120,1.4 A,200,2.7 A,340,4.2 A,120,1.5 A,260,3")).names) == 2
+
+
+def test_a_late_entry_is_no_restart_even_where_restarts_are_usual(read):
+    life = "A,100,1.{0} A,200,2.{0} A,300,3.{0} A,400,4.{0} A,500,5.{0} A,600,6.{0}"
+    rows = " ".join(map(life.format, range(3))) + " A,450,4.7 A,700,7"
+    assert len(read(table("unit,hours,wear", rows)).names) == 3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("second", "count"), [(1, 2), (9, 3)])
+def test_two_readings_are_judged_by_the_way_that_the_other_units_go(sign, second, count):
+    rows = [("A", 200, 2), ("A", 100, second), ("B", 100, 1), ("B", 200, 2), ("B", 300, 3)]
+    log = pd.DataFrame(rows, columns=["unit", "hours", "wear"])
+    assert len(read_readings(log.assign(wear=20 + sign * log["wear"])).names) == count
 
 
 def test_readings_that_disagree_are_never_averaged(read):

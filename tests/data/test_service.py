@@ -129,6 +129,14 @@ def test_one_early_reading_is_a_new_part_only_where_restarts_are_usual():
     assert (found.value.tolist(), found.units["doubt"].any()) == ([1, 3, 1, 3, 1.8], False)
 
 
+def test_early_readings_long_before_the_rest_are_not_added_to_the_old_part():
+    others = " ".join(f"{unit},{hours},{hours / 100}," for unit in "BC" for hours in range(100, 900, 100))
+    found = logged(f"{others} A,900,9, A,1000,9.9, A,100,1, A,200,2,")
+    assert found.value[found.last].tolist() == [2, 8, 8]
+    nearer = logged(f"{others} A,500,5, A,600,6, A,100,1, A,200,2,")
+    assert "new part or a late entry" in nearer.units.at["A", "doubt"]
+
+
 def test_restarts_are_not_taken_for_times_sorted_as_text():
     rows = " ".join(f"{unit},{hours},{hours / 200}," for unit in "ABC" for hours in (1300, 1400, 1500, 200))
     found = logged(rows).units

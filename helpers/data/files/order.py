@@ -17,8 +17,8 @@ class Habits:
 
     mostly_in_order: bool
     surely_in_order: bool
-    noise: float = 0.0  # how far a reading ordinarily goes back
-    longest_gap: float = 0.0  # of the ordinary ones between two readings, if the order is sure
+    direction: float  # -1 if readings mostly drop, and otherwise 1
+    longest_gap: float  # of the ordinary ones between two readings, if the order is sure
 
 
 def logged_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
@@ -39,10 +39,13 @@ def find_habits(time: Array, value: Array, step: Array, by_date: bool) -> Habits
     shallow = (time[falls] > time[falls - 1] / 2).sum()
     if by_date and shallow > max(1, moves / 5):
         raise InputError("The times often go back as the dates go on, so they are no meter. Set --time.")
+    if not len(falls):
+        return None
     # Could a shuffle have left so few falls? Among a position's n rows, their variance is (n + 1) / 12.
-    surely = by_date or len(falls) < moves / 2 - 3 * np.sqrt((moves + 2 * begins.sum()) / 12)
-    mostly = surely or len(falls) <= IN_ORDER * moves
-    if not len(falls) or (not mostly and len(falls) > 2):  # a few rows cannot show their order
+    standard_errors = (moves / 2 - len(falls)) / np.sqrt((moves + 2 * begins.sum()) / 12)
+    mostly = by_date or standard_errors > 4 or len(falls) <= IN_ORDER * moves
+    surely = by_date or (mostly and standard_errors > 2.5)
+    if not mostly and len(falls) > 2:  # a few rows cannot show their order
         return None
 
     change = pd.Series(value).groupby(begins.cumsum()).ffill().diff().mask(begins | np.isnan(value))
@@ -51,11 +54,10 @@ def find_habits(time: Array, value: Array, step: Array, by_date: bool) -> Habits
     if sorted_by_reading and (shallow or len(falls) > max(2, len(time) / 20)):
         return None
     surely = surely and (by_date or len(falls) == 1 or not _sorted_as_text(time, begins))
-    onward = change[step > 0].dropna()
-    if onward.empty:
-        return Habits(mostly, surely)
-    noise = (-np.sign(onward.sum()) * onward).quantile(0.98)
-    return Habits(mostly, surely, noise, 1.25 * np.quantile(step[step > 0], 0.9) if surely else 0.0)
+    gaps = step[step > 0]
+    longest_gap = 1.25 * np.quantile(gaps, 0.9) if surely and len(gaps) else 0.0
+    direction = np.sign(np.sign(change[step > 0]).sum()) or 1.0
+    return Habits(mostly, surely, direction, longest_gap)
 
 
 def _sorted_as_text(time: Array, begins: Array) -> bool:

@@ -117,11 +117,10 @@ def _is_another_life(old: _Path, new: _Path, habits: Habits) -> bool:
         return False
     both = _Path.of(np.r_[old.time, new.time], np.r_[old.value, new.value])
     longer = max(old, new, key=len)
-    direction = np.sign(longer.value[-1] - longer.value[0]) or 1.0
-    noise = max(old.setback(direction), new.setback(direction), habits.noise)
-    share = (
-        0.25 if habits.surely_in_order or len(old) > 3 else 0.6
-    )  # noise is much of the range of a few readings
+    direction = np.sign(longer.value[-1] - longer.value[0]) or habits.direction
+    noise = max(old.setback(direction), new.setback(direction))
+    # Noise is much of the range of a few readings.
+    share = 0.25 if habits.surely_in_order or len(old) > 3 else 0.6
     if both.setback(direction) > max(2 * noise, share * np.ptp(both.value)):
         return True
 
