@@ -27,6 +27,7 @@ NEW_UNIT = Readings.from_paths(np.zeros((1, 1)))
 # No model has quite the right tail, and the flatter the cost, the further that moves the best threshold.
 WRONG_MODEL = 0.15  # the deviation of that move, in widths of the range within 1% of the best
 NEARBY = np.array([-2, -0.8, -0.3, 0, 0.3, 0.8, 2])  # thresholds to try, in the same widths
+MOST_MOVES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,10 @@ class Draws:
 def draw_errors(models: Models, options: Options, rules: Sequence[Rule], resamples: int, rng: Rng) -> Draws:
     threshold = float(options.best_periodic.rule.setting)
     low, high = options.periodic.within(0.01, options.problem)
-    nearby = threshold + max(high - low, options.problem.limit / 100) * NEARBY
-    nearby = np.unique(nearby.clip(options.problem.limit / 100, options.problem.limit))
+    offsets = max(high - low, options.problem.limit / 100) * NEARBY
 
     def figures(process: WearProcess) -> Array:
-        return _figures(process, options, rules, threshold, nearby)
+        return _figures(process, options, rules, threshold, offsets)
 
     centre, count = figures(models.process), DRAWS_PER_RESAMPLE * resamples
     changes = np.array([[figures(each) - centre for each in pair] for pair in models.alternatives])
@@ -70,12 +70,12 @@ def interval(errors: Array) -> Array:
 
 
 def _figures(
-    process: WearProcess, options: Options, rules: Sequence[Rule], threshold: float, nearby: Array
+    process: WearProcess, options: Options, rules: Sequence[Rule], threshold: float, offsets: Array
 ) -> Array:
     """The fields of Draws, roughly: only their changes are used. `threshold` stands in for a history rule."""
     problem = options.problem
     grid = Grid(process, problem, COARSE)
-    best = _best_nearby(grid, nearby, options.max_failure_chance)
+    best = _best_nearby(grid, threshold, offsets, options.max_failure_chance)
     levels = [rule.setting if rule.kind in ("threshold", "run-to-failure") else threshold for rule in rules]
     cycles = grid.cycles(np.array([np.inf, threshold, *levels]))
     costs = [
@@ -85,7 +85,17 @@ def _figures(
     return np.array([best, *np.log([cycles.length[0], cycles.failure_chance[1] + 1e-3, *costs])])
 
 
-def _best_nearby(grid: Grid, thresholds: Array, cap: float) -> float:
+def _best_nearby(grid: Grid, best: float, offsets: Array, cap: float) -> float:
+    """Only the inner offsets are close enough to interpolate, so the search follows a best beyond them."""
+    for _ in range(MOST_MOVES):
+        centre, limit = best, grid.problem.limit
+        best = _best_between(grid, np.unique((centre + offsets).clip(limit / 100, limit)), cap)
+        if offsets[1] <= best - centre <= offsets[-2]:
+            break
+    return best
+
+
+def _best_between(grid: Grid, thresholds: Array, cap: float) -> float:
     cycles, fine = grid.cycles(thresholds), np.linspace(thresholds[0], thresholds[-1], 2000)
     log_chance = np.interp(fine, thresholds, np.log(cycles.failure_chance.clip(1e-12, 1)))
     costs = CubicSpline(thresholds, np.log(cycles.cost_rate(grid.problem)))(fine)

@@ -375,6 +375,18 @@ def test_draws_choose_among_models_that_the_data_cannot_tell_apart(pumps):
     assert spread(rivals=[(models.process.at_pace(2), 0.5)]) > np.log(2)
 
 
+@pytest.mark.parametrize("pace", [0.6, 1.6, 3])
+def test_a_draw_finds_its_own_best_threshold(pumps, pace):
+    fleet = FleetLog.of(read_readings(pumps), 10, None)
+    models = fit_fleet(fleet, "gamma", "none", np.random.default_rng(0)).whole
+    problem, rival = Problem(10, 1, 5, 100), models.process.at_pace(pace)
+    ours, theirs = Options(models.process, problem), Options(rival, problem)
+    draws = draw_errors(replace(models, rivals=[(rival, 1.0)]), ours, [], 200, np.random.default_rng(0))
+    shift = theirs.best_periodic.rule.setting - ours.best_periodic.rule.setting
+    assert abs(shift) > 0.1
+    assert np.median(draws.threshold) == pytest.approx(shift, abs=0.04)
+
+
 def test_remaining_life_holds_on_real_cells_left_out():
     result = fleets.score_lives("NASA", nasa_table()[["unit", "check", "soh"]].to_dict("list"), 0.82, seed=1)
     assert result["coverage"] >= 0.85
