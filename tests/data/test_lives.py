@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from helpers.data import Source, clean, read_readings
-from helpers.data.files.order import find_habits
+from helpers.data.files.order import find_log_pattern
 from helpers.errors import InputError
 
 
@@ -200,8 +200,9 @@ def entered_late(log):
 def test_the_order_of_the_rows_makes_no_new_life(reorder, noise):
     for seed in range(5):
         log = irregular_log(seed, 1, noise)
-        assert read_readings(reorder(log)).value.tolist() == log["wear"].tolist()
-        assert len(read_readings(reorder(log)).names) == 8
+        readings = read_readings(reorder(log))
+        assert readings.value.tolist() == log["wear"].tolist()
+        assert len(readings.names) == 8
 
 
 @pytest.mark.parametrize("noise", [0, 0.05])
@@ -231,8 +232,8 @@ def test_a_shuffle_of_short_lives_seldom_passes_for_a_log_in_order():
     for _ in range(500):
         time = rng.permuted(np.tile([100.0, 200.0], (30, 1)), axis=1)
         step = np.diff(time, prepend=np.nan).ravel()
-        habits = find_habits(time.ravel(), time.ravel() / 100, step, by_date=False)
-        passed += habits is not None and habits.surely_in_order
+        pattern = find_log_pattern(time.ravel(), time.ravel() / 100, step, by_date=False)
+        passed += pattern is not None and pattern.surely_in_order
     assert passed <= 10
 
 

@@ -12,7 +12,7 @@ IN_ORDER = 1 / 3  # the largest share of steps that go back. In a shuffled log i
 
 
 @dataclass(frozen=True)
-class Habits:
+class LogPattern:
     """What the whole log shows, which the few rows around one fall cannot."""
 
     mostly_in_order: bool
@@ -33,7 +33,7 @@ def logged_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     return rows.iloc[order], bool((np.diff(date[order]) == 0).mean() < 0.25)
 
 
-def find_habits(time: Array, value: Array, step: Array, by_date: bool) -> Habits | None:
+def find_log_pattern(time: Array, value: Array, step: Array, by_date: bool) -> LogPattern | None:
     """None if no fall can mean anything. `step` is the change of time, and NaN where a position begins."""
     begins, falls, moves = np.isnan(step), np.flatnonzero(step < 0), (np.abs(step) > 0).sum()
     shallow = (time[falls] > time[falls - 1] / 2).sum()
@@ -57,7 +57,7 @@ def find_habits(time: Array, value: Array, step: Array, by_date: bool) -> Habits
     gaps = step[step > 0]
     longest_gap = 1.25 * np.quantile(gaps, 0.9) if surely and len(gaps) else 0.0
     direction = np.sign(np.sign(change[step > 0]).sum()) or 1.0
-    return Habits(mostly, surely, direction, longest_gap)
+    return LogPattern(mostly, surely, direction, longest_gap)
 
 
 def _sorted_as_text(time: Array, begins: Array) -> bool:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from helpers.arrays import Array
 from helpers.data.files.events import ENDS, FITTED
-from helpers.data.files.order import Habits, find_habits, logged_order
+from helpers.data.files.order import LogPattern, find_log_pattern, logged_order
 from helpers.data.files.rows import Remarks
 from helpers.errors import InputError
 
@@ -49,8 +49,8 @@ def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     time, value, event = (rows[name].to_numpy() for name in ("time", "value", "event"))
     step = np.where(begins, np.nan, np.diff(time, prepend=0))
     falls = np.flatnonzero(step < 0)
-    habits = find_habits(time, value, step, by_date)
-    if habits is None:
+    pattern = find_log_pattern(time, value, step, by_date)
+    if pattern is None:
         return rows.assign(stint=begins.cumsum())
 
     run_starts = np.append(np.flatnonzero(~(step >= 0)), len(rows))
@@ -63,29 +63,30 @@ def split_at_restarts(rows: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
         to_start, ends_log = time[fall] <= time[fall - 1] / 2, end == len(rows) or begins[end]
         # A word on every row marks nothing.
         marked = event[fall - 1] != event[fall] and (event[fall - 1] & ENDS or event[fall] & FITTED)
-        marked = marked and (habits.surely_in_order or (remarks.in_service and to_start))
+        marked = marked and (pattern.surely_in_order or (remarks.in_service and to_start))
         if not (len(old) and len(new)):
-            begins[fall] = marked or (habits.surely_in_order and (to_start or len(new) > 0))
+            begins[fall] = marked or (pattern.surely_in_order and (to_start or len(new) > 0))
         elif not by_date and _is_copy(old, new):
             # Every new part may read the same at 0, so that row alone can also be the next part.
             begins[fall] = new.time.tolist() == [0] and (remarks.in_service or life_start > position_start)
         elif marked:
             begins[fall] = True
-        elif (by_date and to_start) or _is_another_life(old, new, habits):
+        elif (by_date and to_start) or _is_another_life(old, new, pattern):
             begins[fall] = True
             if _carries_on(old, new):
                 _doubt(rows[fall - 1 : fall + 1], "but the readings carry on", remarks)
         else:
-            unclear.append((fall, new, to_start and ends_log and _is_stray(old, new, habits)))
+            may_doubt = remarks.in_service and pattern.mostly_in_order and to_start and ends_log
+            unclear.append((fall, new, may_doubt and _is_stray(old, new, pattern)))
         if begins[fall]:
             life_start = fall
 
     # Where many falls are plainly restarts, so is any other that is read like a new part.
-    restarts_are_usual = habits.surely_in_order and begins[falls].sum() >= max(2, len(falls) / 4)
+    restarts_are_usual = pattern.surely_in_order and begins[falls].sum() >= max(2, len(falls) / 4)
     for fall, new, stray in unclear:
-        if restarts_are_usual and np.diff(new.time[:2], prepend=0).max() <= habits.longest_gap:
+        if restarts_are_usual and np.diff(new.time[:2], prepend=0).max() <= pattern.longest_gap:
             begins[fall] = True
-        elif stray and habits.mostly_in_order and remarks.in_service:
+        elif stray:
             _doubt(rows[fall - 1 : fall + 1], "which may be a new part or a late entry", remarks)
     return rows.assign(stint=begins.cumsum())
 
@@ -109,18 +110,18 @@ def _is_copy(old: _Path, new: _Path) -> bool:
     return len(set(same[copied].tolist())) > 0.8 * len(set(new.time[overlap].tolist()))
 
 
-def _is_another_life(old: _Path, new: _Path, habits: Habits) -> bool:
-    from_start = new.time[0] <= max(old.time[:2][-1], habits.longest_gap)
+def _is_another_life(old: _Path, new: _Path, pattern: LogPattern) -> bool:
+    from_start = new.time[0] <= max(old.time[:2][-1], pattern.longest_gap)
     if from_start and len(set(old.time.tolist()).intersection(new.time.tolist())) >= 2:
         return True
-    if not (new.time[0] <= old.time[-1] / 2 or (from_start and habits.surely_in_order)):
+    if not (new.time[0] <= old.time[-1] / 2 or (from_start and pattern.surely_in_order)):
         return False
     both = _Path.of(np.r_[old.time, new.time], np.r_[old.value, new.value])
     longer = max(old, new, key=len)
-    direction = np.sign(longer.value[-1] - longer.value[0]) or habits.direction
+    direction = np.sign(longer.value[-1] - longer.value[0]) or pattern.direction
     noise = max(old.setback(direction), new.setback(direction))
     # Noise is much of the range of a few readings.
-    share = 0.25 if habits.surely_in_order or len(old) > 3 else 0.6
+    share = 0.25 if pattern.surely_in_order or len(old) > 3 else 0.6
     if both.setback(direction) > max(2 * noise, share * np.ptp(both.value)):
         return True
 
@@ -129,14 +130,14 @@ def _is_another_life(old: _Path, new: _Path, habits: Habits) -> bool:
     alternations = len(set(np.searchsorted(old.time, again)))
     twice = alternations >= max(2, len(again) / 2, (old.time <= new.time[-1]).sum() / 3)
     if new.time[0] == old.time[0]:
-        return habits.surely_in_order or len(new) > 1
-    return habits.surely_in_order and bool((from_start and twice) or _apart(old, new))
+        return pattern.surely_in_order or len(new) > 1
+    return pattern.surely_in_order and bool((from_start and twice) or _apart(old, new))
 
 
-def _is_stray(old: _Path, new: _Path, habits: Habits) -> bool:
+def _is_stray(old: _Path, new: _Path, pattern: LogPattern) -> bool:
     """Whether rows that fit the old path could as well be a new part's first."""
-    lone = len(new) == 1 and new.time[0] > 0 and (habits.surely_in_order or len(old) > 3)
-    return lone or _apart(old, new) or bool(0 < habits.longest_gap < old.time[0] - new.time[-1])
+    lone = len(new) == 1 and new.time[0] > 0 and (pattern.surely_in_order or len(old) > 3)
+    return lone or _apart(old, new) or bool(0 < pattern.longest_gap < old.time[0] - new.time[-1])
 
 
 def _apart(old: _Path, new: _Path) -> bool:
