@@ -37,7 +37,7 @@ class ByUnit:
 
     @cached_property
     def last(self) -> Array:
-        return np.append(self.first[1:], len(self.unit)) - 1
+        return np.flatnonzero(np.diff(self.unit, append=-1))
 
 
 @dataclass(frozen=True, eq=False)

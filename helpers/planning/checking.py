@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.audit.lives import Log, as_log
-from helpers.data.audit.logs import Readable, answered, audit_of
+from helpers.data.audit.logs import Readable, answered, audit_of, lives_of
+from helpers.errors import InputError
 from helpers.storage import save_file
 
 
@@ -20,13 +21,8 @@ class Check:
     findings: pd.DataFrame
     log: Log
     readings: pd.DataFrame  # as they were logged
-    fail_at: float | None = None
-
-    @property
-    def verdict(self) -> str:
-        if kinds := list(self.findings["kind"][self.findings["answer"] == "open"].unique()):
-            return f"A plan would stop. Answer with --accept or --keep: {', '.join(kinds)}."
-        return "Nothing here needs an answer."
+    fail_at: float | None
+    verdict: str  # whether a plan would stop, and why
 
     def to_json(self) -> str:
         tables = {name: getattr(self, name) for name in ("columns", "lives", "findings")}
@@ -34,7 +30,9 @@ class Check:
             name: json.loads(each.to_json(orient="records", date_format="iso"))
             for name, each in tables.items()
         }
-        return json.dumps({"file": self.log.source.file, **rows, "notes": self.log.notes}, indent=1)
+        return json.dumps(
+            {"file": self.log.source.file, **rows, "notes": self.log.notes, "verdict": self.verdict}, indent=1
+        )
 
     def report(self, path: str | Path) -> None:
         """Write one self-contained HTML page, which plots the paths with the findings marked."""
@@ -72,7 +70,12 @@ def check(
     table = answered(readings, limit=column, **reader)
     with table.source.named_in_errors():
         audit = audit_of(table, level, new_level).run()
-    log = as_log(audit.rows, audit.table)
+    try:
+        log, verdict = lives_of(audit, level, new_level), "Nothing here needs an answer."
+    except InputError as question:
+        log, verdict = as_log(audit.rows, audit.table), f"A plan would stop. {question}"
+    if kinds := ", ".join(audit.findings.query("answer == 'open'")["kind"].unique()):
+        verdict = f"A plan would stop. Answer with --accept or --keep: {kinds}."
 
     def as_written(time: Any) -> Any:
         return pd.to_datetime(time, unit="D").round("s") if log.epoch else time
@@ -94,6 +97,5 @@ def check(
         each.assign(time=as_written(each["time"].to_numpy(float))).reset_index(drop=True)
         for each in (audit.findings, table.rows[["position", "time", "value"]])
     )
-    return Check(
-        pd.DataFrame(table.roles.items(), columns=["column", "role"]), lives, findings, log, logged, level
-    )
+    columns = pd.DataFrame(table.roles.items(), columns=["column", "role"])
+    return Check(columns, lives, findings, log, logged, level, verdict)

@@ -23,6 +23,7 @@ WINDOWS = np.array([[1], [2], [4]])  # the last so many steps of a unit are test
 UNSEEN, SEEN = 0.02, 0.001  # steps this unlikely count near the limit, beyond the logs and within them
 PLAIN = 1e-4  # and these are no accident, however far the limit is
 STEPS_IN_HAND = 2
+SLOWER = 5  # times, than the slowest unit: the gauge is stuck, or counts in another unit of measure
 MARGIN = 5  # a rule is overruled at so many times the chance at which waiting breaks even
 LIKELY = 0.5  # or at this chance
 
@@ -109,12 +110,17 @@ class _Flagged(Rule):
 
 
 def is_stuck(process: WearProcess, histories: Histories, known: UnitBelief, step: float) -> Array:
-    """Whether a unit's last three readings are the same, though a gauge with this step had to move."""
+    """Whether a unit's last three readings or more, or all of them, show far less wear than any unit would.
+
+    `step` is the gauge's.
+    """
     moves = np.union1d(histories.first, np.flatnonzero(np.diff(histories.value)) + 1)
-    since = moves[np.searchsorted(moves, histories.last, side="right") - 1]
-    before, repeated = known[since], histories.last - since >= 2
-    time = np.where(repeated, histories.age[histories.last] - before.age, 1)
-    return repeated & (_chance_of_reading(process, before, before.reading + step, time) > 1 - SEEN)
+    last_move = moves[np.searchsorted(moves, histories.last, side="right") - 1]
+    since = np.array([last_move, histories.first])
+    before, now, enough = known[since], known[histories.last], histories.last - since >= 2
+    surely = before.reading + SLOWER * (now.reading - before.reading).clip(0) + step
+    chance = _chance_of_reading(process, before, surely, np.where(enough, now.age - before.age, 1))
+    return (enough & (chance > 1 - SEEN)).any(axis=0)
 
 
 def _chance_of_reading(process: WearProcess, before: UnitBelief, reading: Array, time: Array) -> Array:

@@ -56,9 +56,7 @@ class Batch:
         self.guard = Guard(self.rule, blurred, self.problem, worth, well_seen, cap)
         self.verdict = self.guard.verdict(histories, throughout, histories.last, self.elapsed)
         stuck = is_stuck(blurred, histories, throughout, plan.gauge_step) & (units["doubt"] == "")
-        self.doubt = np.where(
-            stuck, "its reading has stopped changing, as under a stuck gauge", units["doubt"]
-        )
+        self.doubt = np.where(stuck, "its reading hardly changes, as under a stuck gauge", units["doubt"])
         level = histories.value if plan.gauge_step > COARSE * plan.scale.limit else throughout.level
         worn_out = level[histories.last] >= histories.limit * (1 - 1e-9)
         self.failed = np.isfinite(histories.failed_at) | (worn_out & (plan.fail_at is not None))
@@ -81,10 +79,8 @@ class Service:
         table = answered(readings, snapshot=True, like=plan.source, usage=column, **reader)
         with table.source.named_in_errors():
             table = _known_by(table, today) if table.source.dated and today else table
-            wear = {"noise": _noise(plan), "speed": float(plan.process.increment(0.0).mean)}
-            log = in_service(
-                _without_scrapped(table), limit=plan.scale.fail_at, new_level=plan.new_level, **wear
-            )
+            table = _without_scrapped(table)
+            log = in_service(table, limit=plan.scale.fail_at, new_level=plan.new_level, noise=_noise(plan))
             _check_matches(plan, log, usage)
         if plan.groups and (strangers := listing(sorted(set(log.units["group"]) - set(plan.groups)))):
             log = log.noting(

@@ -136,7 +136,23 @@ def test_a_gauge_that_is_changed_to_inches_is_no_failure():
     assert check(log, fail_at=4).findings["line"].tolist() == list(range(8, 14))
 
 
-@pytest.mark.parametrize("other", ["p03", "P-03", "P 03"])
+@pytest.mark.parametrize("slip", [10, 25.4])
+def test_a_last_reading_on_another_scale_is_no_jump(slip):
+    log = pd.read_csv(path("plain")).eval("wall = 12 - wear").drop(columns="wear").query("hours <= 1200")
+    log.loc[12, "wall"] /= slip
+    assert check(log, fail_at=2).findings[["line", "kind"]].to_numpy().tolist() == [[13, "stray"]]
+
+
+@pytest.mark.parametrize(("hours", "offset"), [(600, -1.2), (600, 2), (1000, -2), (1000, 3)])
+def test_a_round_is_found_by_the_dates_beside_a_meter(hours, offset):
+    log = pd.read_csv(path("plain")).query("hours <= 1000")
+    log["date"] = pd.Timestamp("2024") + pd.to_timedelta(log["hours"] / 10, "D")
+    log["wear"] += offset * (log["hours"] == hours)
+    found = check(log, fail_at=10).findings
+    assert set(found["time"]) == {hours} and found["kind"].tolist() == ["round"] * 12
+
+
+@pytest.mark.parametrize("other", ["p03", "P-03", "P 03", "PO3"])
 def test_two_spellings_of_a_name_are_asked_about(other):
     log = pd.read_csv(path("plain"))
     with pytest.raises(InputError, match="may be one unit"):
@@ -159,6 +175,8 @@ def test_a_machines_meter_is_asked_about():
     log = pd.read_csv(path("plain")).eval("hours = hours + 5000")
     with pytest.raises(InputError, match="--meter machine"):
         lives(log, 10)
+    assert "--meter machine" in check(log, fail_at=10).verdict
+    assert check(log, fail_at=10, meter="machine").verdict == "Nothing here needs an answer."
     assert lives(log, 10, meter="machine").age.tolist() == lives("plain", 10).age.tolist()
     assert lives(log, 10, meter="part").age.min() == 5000
 

@@ -37,6 +37,7 @@ def table(header, rows):
         ("状态", "正常", "故障", "failed"),
         ("foo", "running", "changed_out", "replaced"),
         ("Remarks", "oiled", "Replaced", "replaced"),
+        ("Remarks", "", "Failed_in_service", "failed"),
         ("failed", "0", "1", "failed"),
         ("Failed?", "no", "yes", "failed"),
         ("is_failed", "False", "True", "failed"),
@@ -75,6 +76,27 @@ def test_an_unknown_word_stops_only_if_it_looks_like_an_end(read):
     assert in_service(read(text, snapshot=True), limit=10, new_level=0, noise=0).units["doubt"].astype(
         bool
     ).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("heading", "words"),
+    [("comment", "link_4_broke"), ("status", "not_running"), ("action", "cracked,_do_not_run")],
+)
+def test_words_that_may_mean_a_failure_are_asked_about(read, heading, words):
+    with pytest.raises(InputError, match="Line 4: cannot tell"):
+        read(table(f"unit,hours,wear,{heading}", f'A,0,0, A,1,2, A,2,3,"{words}" B,0,0, B,1,1,'))
+
+
+def test_a_remark_may_say_that_a_part_was_fitted(read):
+    rows = "A,0,0, A,1,2,new_seal A,2,3, A,3,0,New_part_fitted A,4,1,"
+    assert lives(read(table("unit,hours,wear,remarks", rows)))["A"] == ("running", [0, 1])
+
+
+def test_a_logged_time_of_fitting_is_believed_though_the_part_is_unworn(read):
+    by_event = table("unit,hours,wear,status", "A,0,0, A,10,5, A,12,,replaced A,20,0, A,30,4,")
+    by_column = table("unit,hours,wear,installed", "A,0,0,0 A,10,5,0 A,18,0,10 A,30,4,10")
+    for text in (by_event, by_column):
+        assert clean(read(text), 10).units["start_age"].tolist() == [0, 8]
 
 
 def test_a_repeated_row_keeps_its_word(read):
@@ -205,6 +227,12 @@ def test_a_restart_shows_although_parts_wear_alike_and_are_read_at_odd_times(noi
         log = irregular_log(seed, 3, noise)
         readings = read_readings(log)
         assert (len(readings.names), readings.value.tolist()) == (24, log["wear"].tolist())
+
+
+def test_a_brief_last_life_counts_where_restarts_are_plain(read):
+    hours = [0, 300, 650, 1300, 1600, 2200, 2550, 380, 850, 1370, 1880, 2290, 400, 1030]
+    rows = " ".join(f"{unit},{hour + i},{hour / 300}" for i, unit in enumerate("ABC") for hour in hours)
+    assert len(read(table("unit,hours,wear", rows)).names) == 9
 
 
 def test_a_long_log_shows_its_order_although_its_lives_are_short():

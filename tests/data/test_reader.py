@@ -74,6 +74,12 @@ FORMS = {
     "date fitted": with_column("fitted", ["2020-01-01"] * 3 + ["2021-01-01"] * 3),
     "temperature": with_column("temperature", [20.5, 21, 22, 19, 20, 23]),
     "unit of measure": with_column("unit", ["mm"] * 6).replace("unit", "asset", 1),
+    "previous reading": with_column("Previous reading", [0, 0.5, 1.25, 0, 0.25, 1.5]).replace(
+        "wear", "length"
+    ),
+    "wear since": with_column("Wear since last", [0, 0.75, 1.25, 0, 1.25, 9]).replace(",wear", ",diameter"),
+    "cost": with_column("Cost", [35, 40, 35, 40, 50, 35]).replace("unit", "foo").replace(",wear", ",baz"),
+    "terse": "unit,t (h),t-actual (in)\n" + ROWS,
     "wide": "hours,A,B\n" + WIDE,
     "wide, blank corner": ",A,B\n" + WIDE,
     "wide with a mean": "hours,A,B,Mean\n" + WIDE.replace("\n", ",7\n"),
@@ -114,6 +120,12 @@ def test_names_stay_text(read):
 def test_wide_units_may_be_numbers_or_letters_that_mean_time(read):
     assert read("hours,101,102\n" + WIDE).names == ("101", "102")
     assert read("hours,H,T\n" + WIDE).names == ("H", "T")
+    assert read("t_h,1,2\n" + WIDE).names == ("1", "2")
+    assert read("date,C1-H,C2-H\n2024-01-01,1,2\n2024-02-01,2,3\n").names == ("C1-H", "C2-H")
+
+
+def test_a_survey_needs_no_known_heading(read):
+    assert read("Correia,2024-01-01,2024-02-01\nA,9,8\nB,9,7\n").value.tolist() == [9, 8, 9, 7]
 
 
 def test_one_unit_needs_no_unit_column(read):
@@ -188,6 +200,9 @@ def test_one_column_settles_the_decimal_mark_of_another(read):
         (dated("2024-01-01", "2024-01-02", "today"), "Line 4: 'today'"),
         (with_column("cycles", range(6)), "'time', 'cycles'.*--time"),
         (with_column("depth", range(6)), "'wear', 'depth'.*--value"),
+        (with_column("Oil level", range(6)).replace("wear", "Gap"), "'Gap', 'Oil level'.*--value"),
+        (with_column("Previous reading", range(6)).replace("wear", "Gap"), "--value"),
+        ("foo,1,2\n" + WIDE, "--time.*--unit"),
         (with_column("wear", range(6)), "Two columns are headed 'wear'"),
         (with_column("asset", "XYXYXY"), "'unit', 'asset'.*--unit"),
         ("hours,capacity,resistance\n" + WIDE, "--value"),

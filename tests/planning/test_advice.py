@@ -386,6 +386,11 @@ def test_a_gauge_that_has_just_stuck_is_inspected(simple):
     assert in_order(advise(simple, paths(levels))).action.tolist() == ["inspect", "keep", "keep"]
 
 
+def test_a_unit_that_is_read_in_inches_is_inspected_and_a_slow_one_is_kept(simple):
+    levels = 0.5 * np.arange(13) / np.array([[25.4], [2]])
+    assert in_order(advise(simple, paths(levels))).action.tolist() == ["inspect", "keep"]
+
+
 def test_a_slow_unit_is_not_held_to_the_lives_of_a_fleet_that_the_model_fits():
     row = advise(doubtful_plan("plain", fail_at=10), paths(np.linspace(0, 7, 23)[None])).iloc[0]
     assert row.remaining_life > 500  # three more millimetres, at the fleet's half in 100 hours

@@ -8,26 +8,27 @@ import numpy as np
 import pandas as pd
 
 from helpers.arrays import Array
+from helpers.data.audit.lives import Log
 from helpers.data.audit.paths import middle
 from helpers.data.read.measures import counts_loss
 from helpers.data.readings import Readings
-from helpers.data.scale import AnyReadings, Scale
+from helpers.data.scale import Scale
 from helpers.errors import InputError
 
 HARDLY = 0.02  # of the way to the limit: a unit that has worn less than this is as good as new
 MIDLIFE = 0.4  # and one that is more worn than this when it is fitted was not new
 
 
-def rough_scale(value: Array, position: Array, limit: float | None, new: float | None = None) -> Scale:
+def rough_scale(value: Array, position: Array, fail_at: float | None, new: float | None = None) -> Scale:
     """A scale to audit by, from readings in order that are not yet clean. The limit may be unknown."""
-    if not np.isfinite([limit or 0, new or 0]).all():
+    if not np.isfinite([fail_at or 0, new or 0]).all():
         raise InputError("--fail-at and --new-level must be finite numbers.")
     paths = pd.Series(value).groupby(position)
     steps, start = paths.diff().dropna(), paths.first().median()
     rises = np.sign(steps).sum() / np.sqrt(max(steps.ne(0).sum(), 1))
     plain = abs(rises) > 3 or abs(np.sign(steps).sum()) == len(steps) > 2
     # Unless the readings plainly say otherwise, they go towards the limit.
-    way = np.sign(rises if plain or limit is None else limit - (start if new is None else new)) or 1
+    way = np.sign(rises if plain or fail_at is None else fail_at - (start if new is None else new)) or 1
     worn = way * pd.Series(value)
     before, after = (worn.groupby(position).shift(by) for by in (1, -1))
     steady = pd.Series(middle(before, worn, after)).where(before.notna() & after.notna())  # with no spikes
@@ -35,23 +36,25 @@ def rough_scale(value: Array, position: Array, limit: float | None, new: float |
     usual = steps.abs().groupby(position[steps.index]).median()
     best = np.fmax(worn.groupby(position).min(), steady["min"] - 2 * usual)
     start = way * best.quantile(0.5 if len(steps) else 0.05) if new is None else new
-    if limit is None:
+    if fail_at is None:
         far = np.fmin(worn.groupby(position).max(), steady["max"]).quantile(0.75)
-        limit = start + way * (far - way * start or 1)
-    if way * (limit - start) > 0:
-        return Scale(start, limit)
+        fail_at = start + way * (far - way * start or 1)
+    if way * (fail_at - start) > 0:
+        return Scale(start, fail_at)
     moves = f"mostly {'rise' if way > 0 else 'fall'}"
     if new is not None:
-        raise InputError(f"Readings {moves}, so --new-level {new:g} is not on the working side of {limit:g}.")
+        raise InputError(
+            f"Readings {moves}, so --new-level {new:g} is not on the working side of {fail_at:g}."
+        )
     raise InputError(
-        f"Readings start near {start:.4g} and {moves}, so they are already at or past the limit, {limit:g}. "
-        "Check --fail-at, which is a level in the file's own units, and --value."
+        f"Readings start near {start:.4g} and {moves}, so they are already at or past the limit, "
+        f"{fail_at:g}. Check --fail-at, which is a level in the file's own units, and --value."
     )
 
 
-def common_limit(own: pd.Series, limit: float | None) -> float | None:
-    """`limit`, or the most common of the units' own."""
-    return limit if limit is not None else next(iter(own.mode()), None)
+def common_limit(own: pd.Series, fail_at: float | None) -> float | None:
+    """`fail_at`, or the most common of the units' own."""
+    return fail_at if fail_at is not None else next(iter(own.mode()), None)
 
 
 def new_level(readings: Readings, limit: float | None = None) -> float:
@@ -106,7 +109,7 @@ def too_fresh_for_ages(readings: Readings, scale: Scale) -> bool:
     return bool(alike or scattered or below_zero or np.median(before) > 5)
 
 
-def with_believed_ages(readings: AnyReadings, scale: Scale, noise: float | None = None) -> AnyReadings:
+def with_believed_ages(readings: Log, scale: Scale, noise: float | None = None) -> Log:
     """A unit of unknown age that first read as new was new, and one that was fitted worn was not."""
     worn = scale.wear(readings.value[readings.first]) - 3 * (_noise(readings) if noise is None else noise)
     known, aged = readings.units["age_known"].to_numpy(), readings.units["start_age"].to_numpy() > 0
@@ -114,11 +117,14 @@ def with_believed_ages(readings: AnyReadings, scale: Scale, noise: float | None 
     believed = np.where(
         known, aged | other_size | (worn < MIDLIFE * scale.limit), worn <= HARDLY * scale.limit
     )
-    # An event tells when a part came out. Its successor went in then, unless it is still unworn.
-    age = readings.units["start_age"]
-    waited = scale.wear(readings.value[readings.first]) <= 1e-9 * scale.limit
-    waited &= readings.units["position"].duplicated() & (age != readings.time[readings.first])
-    return readings.with_units(age_known=believed, start_age=age.mask(waited, 0.0))
+    # A swap that is marked on the old part's last reading has no time of its own.
+    units = readings.units
+    untimed = (
+        units["position"].duplicated() & (units["ended_after"].shift() == 0) & (not readings.source.installed)
+    )
+    waited = untimed & (units["start_age"] != readings.time[readings.first])
+    waited &= scale.wear(readings.value[readings.first]) <= 1e-9 * scale.limit
+    return readings.with_units(age_known=believed, start_age=units["start_age"].mask(waited, 0.0))
 
 
 def _wear_before(readings: Readings, scale: Scale) -> Array:

@@ -4,6 +4,7 @@ A suggestion is applied even while its finding is `open`, so that one bad readin
 No plan is made while any is open.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,6 +27,11 @@ SUGGESTIONS = {
     "round": "leave the round out",
     "new-life": "begin a new life there",
 }
+ODD_ALONE = {"runs backwards": findings.backwards, "stops changing, as under a stuck gauge": findings.stuck}
+ODD_IN_A_FLEET = {
+    "does not wear, or is on another scale": findings.unworn,
+    "races ahead, or is on another scale": findings.racing,
+}
 MOST_OUTLIERS = 0.05  # of the readings are left out unasked
 CROWDED = (
     "  Units have several readings at one time, too often for slips. If they are of different parts, name "
@@ -43,7 +49,6 @@ class Audit:
     table: Table
     scale: Scale
     noise: float | None = None  # the plan's, for units in service, which are not judged by each other
-    speed: float = 0.0  # the plan's usual wear in unit time
     found: list[pd.DataFrame] = field(default_factory=list)
     crowded: bool = False  # whether repeats disagree too often to be slips
 
@@ -55,46 +60,35 @@ class Audit:
             level = rows["level"] + (1 - self.scale.wear(own) / self.scale.limit)
             best = level.groupby(rows["position"], observed=True).transform("quantile", 0.1).clip(upper=0)
             rows["level"] = rows["level"].where(own.isna() | (own == self.scale.fail_at), level - best)
-        self.rows = rows
         if self.noise is None:
             steady = rows.dropna(subset="level").groupby("position", observed=True)["level"]
             self.size = float(np.clip(median(steady.quantile(0.98) - steady.quantile(0.02)), 0.5, 3))
+        self._revise(rows)
         self._merge_repeats()
 
-    @property
-    def paths(self) -> Paths:
-        return Paths.of(self.rows, self.noise and self.noise / self.scale.limit, self.size)
+    def _revise(self, rows: pd.DataFrame) -> None:
+        self.rows, self.paths = rows, Paths.of(rows, self.noise and self.noise / self.scale.limit, self.size)
 
     def run(self) -> "Audit":
         """Everything but the repeats, which must be settled before there are any paths."""
         if self.crowded:
             return self
-        paths = self.paths
         if self.noise is None:
-            paths = self._without_units(paths, {"is on another scale": findings.off_scale(paths)})
-        found = findings.outliers(paths)
-        few = found.sum() <= max(MOST_OUTLIERS * len(found), 1) or self.noise is not None
-        self._leave_out("outlier", paths.rows[found], "is off a path on which both sides agree", few)
-
-        paths = self.paths if found.any() else paths
-        strays = paths.rows[findings.strays(paths)]
+            self._leave_out_units({"is on another scale": findings.off_scale})
+        day = self.paths.rows.get("date" if self.table.clock == "meter" else "time")
+        if day is not None and day.notna().all():
+            off = self.paths.rows[findings.rounds(self.paths, day.to_numpy())]
+            self._leave_out("round", off, "is in a round that is off for nearly all units")
+        outliers = self.paths.rows[findings.outliers(self.paths)]
+        few = len(outliers) <= max(MOST_OUTLIERS * len(self.paths.rows), 1) or self.noise is not None
+        self._leave_out("outlier", outliers, "is off a path on which both sides agree", few)
+        strays = self.paths.rows[findings.strays(self.paths)]
         if self.noise is not None:  # a unit that may have failed must not look better for it
             strays = strays[(strays["level"] < 1) | (strays["level"] > 10) | (strays["value"] == 0)]
         self._leave_out("stray", strays, "is impossible there", strays["event"] & FAILED > 0)
-
-        paths = self.paths if len(strays) else paths
-        odd = {"runs backwards": findings.backwards(paths)}
-        odd["stops changing, as under a stuck gauge"] = findings.stuck(paths, self.speed / self.scale.limit)
-        if self.noise is None:
-            odd["does not wear, or is on another scale"] = findings.unworn(paths)
-            odd["races ahead, or is on another scale"] = findings.racing(paths)
-        paths = self._without_units(paths, odd)
-
-        if self.table.clock in ("date", "calendar") and (found := findings.rounds(paths)).any():
-            self._leave_out("round", paths.rows[found], "is in a round that is off for nearly all units")
-            paths = self.paths
-        self._restart(paths)
-        self._split(paths)
+        self._leave_out_units(ODD_ALONE | (ODD_IN_A_FLEET if self.noise is None else {}))
+        self._restart()
+        self._split()
         return self
 
     @property
@@ -138,31 +132,31 @@ class Audit:
 
     def _leave_out(self, kind: str, rows: pd.DataFrame, seen: str, done: bool | Array = False) -> None:
         if self._list(kind, rows, seen, done):
-            self.rows.loc[rows.index, ["value", "level"]] = np.nan
+            self._revise(_unread(self.rows, self.rows.index.isin(rows.index)))
 
-    def _without_units(self, paths: Paths, odd: dict[str, Array]) -> Paths:
+    def _leave_out_units(self, tests: dict[str, Callable[[Paths], Array]]) -> None:
+        paths, rows = self.paths, self.rows
         seen = np.select(
-            [at[paths.first] for at in odd.values()], [f"begins a life that {x}" for x in odd], ""
+            [test(paths) for test in tests.values()], [f"begins a life that {x}" for x in tests], ""
         )
-        first = paths.first[seen != ""]
-        if not self._list("odd-unit", paths.rows.iloc[first], seen[seen != ""]) or self.noise is not None:
-            return paths
+        first = paths.rows.iloc[paths.first[seen != ""]]
+        if not self._list("odd-unit", first, seen[seen != ""]) or self.noise is not None:
+            return
         if len(first) == len(paths.first):  # there would be nothing left
             self.found[-1]["answer"] = "open"
-            return paths
-        life = life_numbers(self.rows)
-        gone, event = life.isin(life[paths.rows.index[first]]), self.rows["event"]
-        self.rows.loc[gone, ["value", "level"]] = np.nan
-        self.rows.loc[gone & (event & FAILED > 0), "event"] = REPLACED  # or it would count as failing unread
-        return self.paths
+            return
+        gone = (life := life_numbers(rows)).isin(life[first.index])
+        rows.loc[gone & (rows["event"] & FAILED > 0), "event"] = (
+            REPLACED  # or it would count as failing unread
+        )
+        self._revise(_unread(rows, gone))
 
     def _merge_repeats(self) -> None:
         rows = self.rows
         if not ((rows["time"].diff() == 0) & ~rows["opens"] | (rows["event"] & REPLACED > 0)).any():
             return
-        self.rows = repeats.merged(rows)
-        paths = self.paths
-        noise = pd.Series(paths.noise, paths.rows.index).reindex(rows.index).ffill().fillna(0)
+        self._revise(repeats.merged(rows))
+        noise = pd.Series(self.paths.noise, self.paths.rows.index).reindex(rows.index).ffill().fillna(0)
         rows = repeats.with_successors_apart(rows.assign(noise=noise))
         off = repeats.disagreeing(rows, self.size)
         self.crowded = off.sum() > rows["level"].count() / 2 and "repeat" not in self.table.source.keep
@@ -172,14 +166,15 @@ class Audit:
         ):
             if self.noise is not None:  # in service, the worst of them stands
                 off &= rows["level"] < rows["level"].groupby(repeats.slots(rows)).transform("max")
-            rows.loc[off, ["value", "level"]] = np.nan
-        self.rows = repeats.merged(rows)
+            rows = _unread(rows, off)
+        self._revise(repeats.merged(rows))
         if count := rows["value"].count() - self.rows["value"].count():
             note = f"Merged {counted(count, 'repeated reading')}, taking the median."
             self.table = replace(self.table, notes=(*self.table.notes, note))
 
-    def _restart(self, paths: Paths) -> None:
+    def _restart(self) -> None:
         """The reader has begun a life wherever a meter starts again. That is sure if the level goes back."""
+        paths = self.paths
         restart, back = paths.rows["restart"].to_numpy(), -np.diff(paths.level, prepend=np.nan)
         sure = (back > np.maximum(2 * paths.noise, 0.03 * self.size))[restart] & (not self.table.side_by_side)
         seen = np.where(
@@ -192,11 +187,17 @@ class Audit:
             self.rows["opens"] &= ~runs_on
             self.rows["time"] += lost.groupby(self.rows["opens"].cumsum()).cumsum()
 
-    def _split(self, paths: Paths) -> None:
+    def _split(self) -> None:
         """End a life at the row before each step back. There, "replace" was a deed and not advice."""
+        paths = self.paths
         found, event = findings.setbacks(paths), paths.rows["event"].to_numpy()
         before, event = np.roll(event, 1)[found], event[found]
         repaired = (before | event) & REPAIRED > 0
         seen = np.where(repaired, "goes back after a repair or a cleaning", "goes far back, with no event")
         if self._list("new-life", paths.rows[found], seen, before & DUE > 0):
             self.rows.loc[np.roll(self.rows.index.isin(paths.rows.index[found]), -1), "event"] |= REPLACED
+
+
+def _unread(rows: pd.DataFrame, which: Array) -> pd.DataFrame:
+    """The rows stay, for their events."""
+    return rows.assign(value=rows["value"].mask(which), level=rows["level"].mask(which))

@@ -1,4 +1,4 @@
-"""What the audit doubts. Each function marks readings, and changes nothing."""
+"""What the audit doubts. Each function marks readings, or for an odd unit lives, and changes nothing."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from helpers.data.read.words import FAILED, REPAIRED
 LONGEST_RUN = 200  # readings off a path
 TOO_GOOD = -0.5  # no unit is at a level so much better than new
 ABRUPT = 3  # usual steps
-APART = 5  # times slower than the next unit
+APART = 5  # a factor that parts one scale from another
 
 
 def outliers(paths: Paths) -> Array:
@@ -53,8 +53,8 @@ def strays(paths: Paths) -> Array:
     # A leap is absurd if it dwarfs those that units have survived.
     survived = np.nanmax((step / paths.gap)[~ends & (level < 1)], initial=0)
     absurd = step / paths.gap > max(np.clip(12 * survived, 1, 3), 6 * survived) * max(paths.size, 1)
-    read_on = (level >= 1) & (paths.shifted(level, -3) >= 1)  # nobody goes on reading a wreck
-    absurd |= read_on & (step / paths.gap > max(4 * survived, 0.5 * paths.size))
+    # On a falling signal a slipped decimal point, or a gauge in inches, makes only a small leap.
+    absurd |= (np.abs(value) < paths.shifted(value, 1) / APART) & (step / paths.gap > 2 * survived)
     abrupt = np.abs(step) / paths.gap > np.maximum(0.6 * paths.reach, ABRUPT * paths.usual)
     from_zero = np.roll(zero, 1) & (before < -0.1)
     cuts = (step < -paths.reach) | absurd | (abrupt & (zero | from_zero | (before < TOO_GOOD)))
@@ -76,38 +76,34 @@ def strays(paths: Paths) -> Array:
 
 def backwards(paths: Paths) -> Array:
     """Lives in which nearly every step goes back, and far in all."""
-    share = paths.each(np.where(np.abs(paths.step) > 0, paths.step < 0, np.nan), "mean")
-    return (
-        (share > 0.75)
-        & (paths.each(paths.step, "sum") < -paths.reach)
-        & (paths.each(paths.step, "count") > 1)
-    )
+    back, forward = paths.by_life(paths.step < 0, "sum"), paths.by_life(paths.step > 0, "sum")
+    return (back > 3 * forward) & (back > 1) & (paths.by_life(paths.step, "sum") < -paths.reach[paths.first])
 
 
 def off_scale(paths: Paths) -> Array:
     """Lives that lie mostly far outside the way from new to the limit, where the rest do not."""
-    typical = paths.each(paths.level, "median")
-    others = max(1, abs(median(typical[paths.first])) if len(paths.first) > 2 else 0)
-    far = (np.abs(typical) > 3 * others) | (paths.each(paths.level, "min") > 2 * others)
-    return far & (paths.each(paths.level, "count") > 2) & (paths.each(paths.step == 0, "mean") < 0.6)
+    typical = paths.by_life(paths.level, "median")
+    others = max(1, abs(median(typical)) if len(typical) > 2 else 0)
+    far = (np.abs(typical) > 3 * others) | (paths.by_life(paths.level, "min") > 2 * others)
+    return far & (paths.last - paths.first > 1) & (paths.by_life(paths.step == 0, "mean") < 0.6)
 
 
-def stuck(paths: Paths, speed: float) -> Array:
+def stuck(paths: Paths) -> Array:
     """Lives that end on more equal readings than chance explains, and should have worn plainly meanwhile."""
     idle = pd.Series(paths.step == 0)[::-1].groupby(paths.unit[::-1]).cummin()[::-1].to_numpy()
     earlier = np.where(idle | np.isnan(paths.step), np.nan, paths.step == 0)
-    chance = (paths.each(earlier, "sum") + 1) / (paths.each(earlier, "count") + 2)
-    unlikely = np.fmax(chance, pd.Series(earlier).mean()) ** paths.each(idle, "sum") < 0.01
-    moving, still = (paths.each(paths.dt * each, "sum") for each in (~idle, idle))
-    pace = np.where(moving > 0, paths.each(paths.step, "sum") / np.fmax(moving, 1e-300), speed)
-    return unlikely & (pace * still > 0.8 * FAR_BACK) & (paths.each(paths.level, "last") < 1)
+    chance = (paths.by_life(earlier, "sum") + 1) / (paths.by_life(earlier, "count") + 2)
+    unlikely = np.fmax(chance, pd.Series(earlier).mean()) ** paths.by_life(idle, "sum") < 0.01
+    moving, still = (paths.by_life(paths.dt * each, "sum") for each in (~idle, idle))
+    lost = paths.by_life(paths.step, "sum") * still > 0.8 * FAR_BACK * moving
+    return unlikely & lost & (paths.level[paths.last] < 1)
 
 
 def unworn(paths: Paths) -> Array:
     """The slowest lives, if a wide gap parts them from the rest: a few, or any that show no wear at all."""
-    lasted = paths.each(paths.dt, "sum")[paths.first]
-    worn = paths.each(np.where(paths.step < -paths.reach, 0, paths.step), "sum")[paths.first]
-    worn = np.fmax(worn, 3 * paths.each(paths.level, "std")[paths.first])  # if noise hid a replacement
+    lasted = paths.by_life(paths.dt, "sum")
+    worn = paths.by_life(np.where(paths.step < -paths.reach, 0, paths.step), "sum")
+    worn = np.fmax(worn, 3 * paths.by_life(paths.level, "std"))  # if noise hid a replacement
     error = np.maximum(paths.scatter[paths.first], np.abs(paths.step[np.abs(paths.step) > 0]).min(initial=1))
     rate = (worn + error) / np.where(lasted > 0, lasted, np.nan)  # at the most
     watched = np.flatnonzero(lasted * median(rate) > 2 * FAR_BACK * paths.size)
@@ -115,35 +111,34 @@ def unworn(paths: Paths) -> Array:
     share = np.arange(1, len(slowest)) / max(len(slowest), 1)
     flat = np.cumsum(worn[slowest] > 3 * error[slowest])[:-1] == 0
     gaps = (rate[slowest[1:]] > APART * rate[slowest[:-1]]) & (share <= np.where(flat, 0.5, 0.2))
-    return np.isin(paths.unit, slowest[: np.flatnonzero(gaps).max(initial=-1) + 1])
+    return np.isin(range(len(rate)), slowest[: np.flatnonzero(gaps).max(initial=-1) + 1])
 
 
 def racing(paths: Paths) -> Array:
     """A few lives that wear many times as fast as nearly all others, and yet were read again and again."""
-    pace = paths.each(paths.step, "sum") / np.fmax(paths.each(paths.dt, "sum"), 1e-300)
-    read_often = paths.each(paths.step > 0, "sum") > 5  # a unit that is truly so fast is soon gone
-    brisk = pd.Series(pace[paths.first]).quantile(0.9, interpolation="lower")
-    beyond = paths.each(paths.level > 2, "sum") > 2  # or else its clock may count in another unit
-    beyond |= paths.each(paths.dt, "max") < median(paths.dt) / APART
-    return read_often & beyond & (pace > 3 * brisk) & (pace > APART * median(pace[paths.first])) & (brisk > 0)
+    pace = paths.by_life(paths.step, "sum") / np.fmax(paths.by_life(paths.dt, "sum"), 1e-300)
+    read_often = paths.by_life(paths.step > 0, "sum") > 5  # a unit that is truly so fast is soon gone
+    brisk = pd.Series(pace).quantile(0.9, interpolation="lower")
+    beyond = paths.by_life(paths.level > 2, "sum") > 2  # or else its clock may count in another unit
+    beyond |= paths.by_life(paths.dt, "max") < median(paths.dt) / APART
+    return read_often & beyond & (pace > 3 * brisk) & (pace > APART * median(pace)) & (brisk > 0)
 
 
-def rounds(paths: Paths) -> Array:
-    """Rounds of inspection at which the fleet steps back as one, or else the round before, if that leapt."""
-    times, visit = np.unique(paths.rows["time"], return_inverse=True)
-    number = np.cumsum(np.diff(times, prepend=0) > median(paths.dt) / 4)[visit]
+def rounds(paths: Paths, day: Array) -> Array:
+    """Rounds of inspection at which the fleet steps back as one, or leaps and then comes back or stops."""
+    days, visit = np.unique(day, return_inverse=True)
+    number = np.cumsum(np.diff(days, prepend=0) > median(day - paths.shifted(day, 1)) / 4)[visit]
     renewed = (paths.step < -paths.reach) & (paths.level < -paths.step)
     off = np.where(renewed, np.nan, paths.step - paths.dt * paths.each(paths.step / paths.dt, "median"))
-    behind = np.where(np.isnan(off), np.nan, off < -2.5 * 1.48 * median(np.abs(off)))
-    table = pd.DataFrame({"step": paths.step, "off": off, "behind": behind}).groupby(number)
-    usual = table.median()
-    back = (
-        (table["behind"].mean() >= 0.8)
-        & (table["behind"].count() >= 3)
-        & (usual["step"] < -0.02 * paths.size)
-    )
+    side = np.sign(off) * (np.abs(off) > 2.5 * 1.48 * median(np.abs(off)))
+    table = pd.DataFrame({"step": paths.step, "off": off, "side": side}).groupby(number)
+    usual, as_one = table.median(), (table["side"].mean().abs() >= 0.8) & (table["side"].count() >= 3)
+    back = as_one & (usual["step"] < -0.02 * paths.size)
     leapt = usual["off"].shift() > -usual["off"] / 2
-    return np.isin(number, back.index[(back & ~leapt) | (back & leapt).shift(-1, fill_value=False)])
+    last_leap = as_one & (usual["off"] > np.maximum(FAR_BACK, 2 * usual["step"].shift()))
+    last_leap &= table.size() >= table.size().max() / 2  # the last few units may well be past a knee
+    odd = (back & ~leapt) | (back & leapt).shift(-1, fill_value=last_leap[-1:].any())
+    return np.isin(number, odd.index[odd])
 
 
 def setbacks(paths: Paths) -> Array:

@@ -66,31 +66,35 @@ def answered(source: Readable, *, accept: Kinds = (), keep: Kinds = (), **flags:
     return replace(table, source=table.source.model_copy(update=update))
 
 
-def audit_of(table: Table, limit: float | None = None, new_level: float | None = None) -> Audit:
+def audit_of(table: Table, fail_at: float | None = None, new_level: float | None = None) -> Audit:
+    """On the scale of the units that have the most common limit."""
     rows = table.rows.dropna(subset="value")
     own = rows.get("limit", pd.Series(index=rows.index, dtype=float))
-    limit = ages.common_limit(own.groupby(rows["position"], observed=True).first(), limit)
-    rows = rows[own == limit] if (own == limit).any() else rows
-    return Audit(
-        table,
-        ages.rough_scale(rows["value"].to_numpy(), rows["position"].cat.codes.to_numpy(), limit, new_level),
-    )
+    fail_at = ages.common_limit(own.groupby(rows["position"], observed=True).first(), fail_at)
+    rows = rows[own == fail_at] if (own == fail_at).any() else rows
+    value, position = rows["value"].to_numpy(), rows["position"].cat.codes.to_numpy()
+    return Audit(table, ages.rough_scale(value, position, fail_at, new_level))
 
 
-def settled(table: Table, limit: float | None, new_level: float | None) -> Log:
+def settled(table: Table, fail_at: float | None, new_level: float | None) -> Log:
     """The lives to plan on. It stops, with one message, if the audit has findings that nobody answered."""
     with table.source.named_in_errors():
-        audit = audit_of(table, limit, new_level).run()
+        audit = audit_of(table, fail_at, new_level).run()
         audit.require_answers()
-        table, notes = audit.table, summary(audit)
-        log = as_log(audit.rows, table)
-        if table.clock == "meter" and log.source.ages is None and ages.too_fresh_for_ages(log, audit.scale):
-            said = f"The first readings show too little wear for {table.time_label!r} to be an age."
-            if len(table.source.accept) < len(SUGGESTIONS):
-                raise InputError(f"{said} Set --meter machine if it is the machine's, or else --meter part.")
-            table = replace(table, source=table.source.model_copy(update={"ages": False}))
-            log, notes = as_log(audit.rows, table), [*notes, f"{said} Took it for the machine's."]
-        new = ages.new_level(log, limit) if new_level is None else new_level
+        return lives_of(audit, fail_at, new_level)
+
+
+def lives_of(audit: Audit, fail_at: float | None, new_level: float | None) -> Log:
+    """The audited lives, with notes on all that was assumed. It asks if the meter may be the machine's."""
+    table, notes = audit.table, summary(audit)
+    log = as_log(audit.rows, table)
+    if table.clock == "meter" and log.source.ages is None and ages.too_fresh_for_ages(log, audit.scale):
+        said = f"The first readings show too little wear for {table.time_label!r} to be an age."
+        if len(table.source.accept) < len(SUGGESTIONS):
+            raise InputError(f"{said} Set --meter machine if it is the machine's, or else --meter part.")
+        table = replace(table, source=table.source.model_copy(update={"ages": False}))
+        log, notes = as_log(audit.rows, table), [*notes, f"{said} Took it for the machine's."]
+    new = ages.new_level(log, fail_at) if new_level is None else new_level
     rows, unread = with_unread_failures(audit.rows, table, new)
     if unread:
         log = as_log(rows, table)
@@ -100,7 +104,7 @@ def settled(table: Table, limit: float | None, new_level: float | None) -> Log:
             f"The log does not say when units were fitted, so a new unit was taken to read {new:.4g}. If "
             "that is wrong, so is the cost: set --installed or --new-level."
         )
-    if "stated_limit" in log.facts and (log.units["stated_limit"].dropna() != limit).any():
+    if "stated_limit" in log.facts and (log.units["stated_limit"].dropna() != fail_at).any():
         column = log.source.stated_limit
         notes.append(
             f"The column {column!r} may hold each unit's own limit. To use it, name it with --fail-at."

@@ -38,9 +38,13 @@ class Paths(ByUnit):
         unit = pd.factorize(life_numbers(rows)[read])[0]
         return cls(rows[read], unit, rows["level"][read].to_numpy(), plan_noise, size)
 
+    def by_life(self, values: Array, summary: str) -> Array:
+        """A summary of each life's values, such as their "mean"."""
+        return pd.Series(values).groupby(self.unit).agg(summary).to_numpy()
+
     def each(self, values: Array, summary: str) -> Array:
-        """A summary of each life's values, at each of its readings."""
-        return pd.Series(values).groupby(self.unit).transform(summary).to_numpy()
+        """The same, at each of the life's readings."""
+        return self.by_life(values, summary)[self.unit]
 
     def shifted(self, values: Array, by: int) -> Array:
         """The value `by` readings earlier in the same life, or NaN."""

@@ -25,20 +25,18 @@ from helpers.spelling import listing
 RECENT = 3  # readings
 
 
-def in_service(
-    readings: Readings | Table, *, limit: float, new_level: float, noise: float, speed: float = 0
-) -> Log:
+def in_service(readings: Readings | Table, *, limit: float, new_level: float, noise: float) -> Log:
     """A unit for each position, named after it: its present life, with its `doubt` and `last_reading` set.
 
     `limit` and `new_level` are the plan's, and a unit's own limit comes first. `noise` is the standard
-    deviation of a change between two readings that is not wear, and `speed` the usual wear in unit time.
+    deviation of a change between two readings that is not wear.
     """
     if not (np.isfinite([limit, new_level, noise]).all() and limit != new_level and noise >= 0):
         raise InputError(
             "The limit and the level of a new unit must differ, and the noise cannot be negative."
         )
     table, scale = readings if isinstance(readings, Table) else table_of(readings), Scale(new_level, limit)
-    audit = Audit(table, scale, noise, speed)
+    audit = Audit(table, scale, noise)
     if audit.crowded:
         audit.require_answers()
     logged = audit.rows[_is_present(audit.rows)].astype({"position": object})

@@ -7,6 +7,7 @@ from helpers.arrays import Array
 from helpers.data.read.cells import as_text, is_missing
 from helpers.data.read.table import Column
 from helpers.data.read.words import (
+    DUE,
     ENDS,
     FAILED,
     FITTED,
@@ -35,9 +36,16 @@ def holds_events(column: Column) -> bool:
         return heading in (["event"], ["status"])
     if headed or column.kinds["number"] or column.meanings & {"unit", "value"}:
         return headed
+    if "context" in column.meanings:
+        return any(map(_remark, texts))
     said = [event_of(text, strict=True) for text in texts if len(text) > 1]
-    mostly_known = "context" in column.meanings or said.count(UNKNOWN) <= len(said) / 2
-    return mostly_known and any(each & (ENDS | REPAIRED) for each in said)
+    return said.count(UNKNOWN) <= len(said) / 2 and any(each & (ENDS | REPAIRED) for each in said)
+
+
+def _remark(text: str) -> int:
+    """A remark counts if it says nothing else. One that speaks of some failure is an unknown word."""
+    bits = event_of(text, strict=True) * (len(text) > 1)
+    return bits & ~(DUE | UNKNOWN) or UNKNOWN * (bits == UNKNOWN and event_of(text) & FAILED)
 
 
 def _ones_are_rare(column: Column) -> bool:
@@ -61,10 +69,8 @@ def read_events(column: Column, unit: Array) -> Array:
             return FAILED * (flags == 0)
         return (column.event or FAILED) * (flags == 1)
     remarks = "context" in column.meanings and not ("event" in column.roles or column.event)
-    bits = np.array([event_of(text, strict=remarks) for text in texts])
-    if remarks:
-        bits &= ENDS | REPAIRED
-    elif column.event and "" in texts:  # under "failure mode", any word is a failure
+    bits = np.array(list(map(_remark if remarks else event_of, texts)))
+    if column.event and "" in texts:  # under "failure mode", any word is a failure
         bits[bits == UNKNOWN] = column.event
     return bits[column.codes]
 

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 
-from helpers.data.read.words import VOCABULARY, meanings, terms, words
+from helpers.data.read.words import meanings, terms, words
 from helpers.data.source import Source
 from helpers.errors import InputError
 
@@ -68,8 +68,7 @@ def check_alike(file: Source, plan: Source, largest: float, *, timed: bool) -> l
             "The plan's readings were percentages, and these have no % sign and could be fractions. "
             "Write 95% for 0.95, and 0.95% for 0.95 percent."
         )
-    added = set(words(now)) - set(words(then)) - (VOCABULARY["measures"].keys() if measures(then) else set())
-    if then and any(meanings(word) == {"other"} for word in added):
+    if then and "other" in meanings(" ".join(set(words(now)) - set(words(then)))):
         return [f"Took {now!r} to be the same as the plan's {then!r}."]
     return []
 

@@ -63,9 +63,10 @@ def _by_the_file(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     usual = _steps(rows.sort_values("time").drop_duplicates(["position", "time"])).median()
     earliest = time.groupby(rows["position"], observed=True).transform("min")
     deep = (time <= before["max"] / 2) | (time <= 1.5 * usual)
-    early = deep & (time <= 1.5 * np.maximum(earliest, usual))
     covers = falls & deep & (again >= 2) & (overlap >= 2) & (news > 0)
     longest = 1.5 * np.nan_to_num(step[step > 0].quantile(0.95), nan=usual)
+    start = longest if covers.sum() >= falls.sum() / 2 else 1.5 * usual  # lives that interleave shorten that
+    early = deep & (time <= np.maximum(1.5 * earliest, start))
     joins = (before["min"] - now["max"]).between(0, longest, inclusive="right")  # as two exports may
     brief = falls & early & (now["max"] <= before["max"]) & ~joins & ((news > 0) | covers.any())
     marked = falls & ((rows["event"].shift(fill_value=0) & ENDS > 0) | (rows["event"] & FITTED > 0))

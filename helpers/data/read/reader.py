@@ -149,9 +149,10 @@ def _source(parser: Parser) -> Source:
 
 
 def _check_spellings(rows: pd.DataFrame) -> None:
-    """Names such as P01 and p-01 are two units only if both were read at one time."""
+    """Names such as P01, PO1 and p-01 are two units only if both were read at one time."""
     names = rows["position"].cat.categories
-    bare = pd.Series([" ".join(re.findall(r"\d+|[^\d\s_.-]+", name.casefold())) for name in names], names)
+    plain = (re.sub(r"o(?=\d)|(?<=\d)o", "0", name.casefold()) for name in names)
+    bare = pd.Series([" ".join(re.findall(r"\d+|[^\d\s_.-]+", name)) for name in plain], names)
     for _, alike in bare[bare.duplicated(keep=False)].groupby(bare):
         read = rows.loc[rows["position"].isin(alike.index), ["position", "time"]].drop_duplicates()
         if read["position"].nunique() > 1 and not read["time"].duplicated().any():

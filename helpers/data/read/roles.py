@@ -55,12 +55,9 @@ def assign_roles(columns: list[Column], flags: Source, plan: Source, *, snapshot
 
     names = unit or _headed_units(free())
     across = {each: time for each in free() if each not in names and (time := _time_in(each.heading))}
-    named_rows = names or [each for each in free() if _may_name(each) and each not in across]
-    if (
-        {"time", "value"} & set(roles)
-        or not named_rows
-        or len(across) < 2 - any(map(is_date, across.values()))
-    ):
+    dated = any(map(is_date, across.values()))  # numbers across the top may as well name the units
+    named_rows = names or any(_may_name(each) and (dated or each.kind == "text") for each in free())
+    if {"time", "value"} & set(roles) or not named_rows or len(across) < 2 - dated:
         across = {}
     rest = [each for each in free() if each not in (*names, *across)]
     if not across and "time" not in roles and (found := _time(rest, names, plan, optional=snapshot)):
@@ -134,7 +131,8 @@ def _narrow(candidates: list[Column], *tests: Callable[[Column], object]) -> lis
 
 def _may_name(column: Column) -> bool:
     other = column.meanings & {"context", "value", "time", "date"} or column.roles & {"limit", "nominal"}
-    return not other and (column.kind == "text" or (column.kind == "number" and column.whole))
+    numbered = column.kind == "number" and column.whole and "measure" not in column.meanings
+    return not other and (column.kind == "text" or numbered)
 
 
 def _headed_units(free: list[Column]) -> list[Column]:
@@ -185,13 +183,9 @@ def _which_unit(columns: list[Column]) -> InputError:
 def _time(free: list[Column], unit: list[Column], plan: Source, *, optional: bool) -> Column | None:
     def headed(column: Column) -> bool:
         # "wear per day" and "data" are readings, but "reading time" is a time.
-        said = words(column.heading)
-        measured = said[-1:] == ["data"] or "per" in said or said == ["t", "min"] and "(" not in column.name
-        measured |= "value" in column.meanings and meanings(said[-1]) != {"time"}
+        measured = terms(column.heading, "quantities") or {"data", "per"} & set(words(column.heading))
         counted = column.kind == "number" or (column.kind == "clock" and not any(map(dated, free)))
-        return column.kind == "date" or (
-            counted and bool(column.meanings & {"time", "date"}) and not measured
-        )
+        return column.kind == "date" or bool(counted and column.meanings & {"time", "date"} and not measured)
 
     def dated(column: Column) -> bool:
         return column.kind == "date" or column.meanings == {"date"}
@@ -203,8 +197,6 @@ def _time(free: list[Column], unit: list[Column], plan: Source, *, optional: boo
         list(filter(headed, free)),
         lambda each: "other date" not in each.roles,
         lambda each: varies(each, unit),
-        lambda each: "value" not in each.meanings or dated(each),
-        lambda each: len(each.heading) != 1,  # units may be called H and T
         as_planned,
         lambda each: not time_units(each.heading) & {"strokes", "revolutions"} or dated(each),
     )
@@ -213,9 +205,13 @@ def _time(free: list[Column], unit: list[Column], plan: Source, *, optional: boo
         candidates = [each for each in meters if each.filled.sum() >= 0.9 * dates[0].filled.sum()] or dates
     misspelt = [each for each in free if each.meanings in ({"time"}, {"date"})]
     corner = [each for each in free[:1] if not (each.heading or unit) and each.kind == "number"]
-    time = _one("time", candidates or misspelt or corner)
+    letter = [each for each in free if each.heading.lower() in ("t", "h")]  # which may also name a unit
+    time = _one("time", candidates or misspelt or corner or letter)
     if time is None and not optional:
-        raise InputError(f"Cannot tell which column is the time. Set --time to one of {headings(free)}.")
+        raise InputError(
+            f"Cannot tell which column is the time. Set --time to one of {headings(free)}, or if the times "
+            "stand across the top, name the column of units with --unit."
+        )
     return time
 
 
@@ -233,21 +229,23 @@ def _values(free: list[Column], unit: list[Column], roles: dict[str, Column]) ->
     """One column, or one for each unit if no column names the units and the headings agree."""
 
     def may_be(column: Column) -> bool:
-        timely = column.meanings and column.meanings <= {"time", "date"} and len(column.heading) > 1
         numeric = column.kinds["number"] or column.meanings == {"value"}
-        return bool(numeric) and (
-            words(column.name) == ["data"] or not (timely or column.meanings <= {"label"})
-        )
+        counts = column.meanings <= {"time", "date"} or column.meanings == {"label"}
+        return bool(numeric) and (words(column.name) == ["data"] or not counts)
 
-    found = _narrow(
-        list(filter(may_be, free)),
-        lambda each: not (each.roles & {"limit", "nominal"} or each.meanings & {"context"}),
-        lambda each: not (each.roles & {"place", "repeat"} and each.whole),
-    )
+    def aside(column: Column) -> bool:
+        numbers = column.roles & {"place", "repeat"} and column.whole
+        return bool(numbers or column.roles & {"limit", "nominal"} or "context" in column.meanings)
+
+    def headed(column: Column) -> bool:
+        vague = "vague" in column.roles and "other" in column.meanings
+        return "value" in column.meanings and not (aside(column) or vague)
+
+    found = [each for each in free if may_be(each)]
     if not found:
         raise InputError(f"Found no column of readings. Set --value to one of {headings(free)}.")
     if not unit and "time" in roles:
-        found = _narrow(found, lambda each: "summary" not in each.meanings)
+        found = _narrow(found, lambda each: not aside(each), lambda each: "summary" not in each.meanings)
         _one("", found)
         quantities = {frozenset(filter(_is_quantity, words(each.name))) for each in found}
         if len(quantities) > 1:
@@ -255,9 +253,9 @@ def _values(free: list[Column], unit: list[Column], roles: dict[str, Column]) ->
         return found
     found = _narrow(
         found,
-        lambda each: each.kind == "number" or "value" in each.meanings,
+        lambda each: "value" in each.meanings or (each.kind == "number" and not aside(each)),
         lambda each: varies(each, unit) or UNCALCULATED in each.distinct,
-        lambda each: "value" in each.meanings,
+        headed,
     )
     return [_one("value", found) or found[0]]
 

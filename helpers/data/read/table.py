@@ -1,5 +1,6 @@
 """The table among a file's cells: its header and rows, without the title, the footer or empty space."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from helpers.errors import InputError
 from helpers.spelling import listing
 
 HEADER_WITHIN = 60  # filled rows
+_TERSE_TIME = re.compile(
+    r"(?i)t( ?[(\[].*|_\w)|\D+(\b|_)h\W*"
+).fullmatch  # "t (s)" and "Run h", but not "C1-H"
 
 
 def kind_of(cell: object) -> str:
@@ -40,7 +44,7 @@ class Column(Cells):
 
     @cached_property
     def meanings(self) -> set[str]:
-        return meanings(self.heading)
+        return meanings(self.heading) | ({"time"} if _TERSE_TIME(self.heading) else set())
 
     @cached_property
     def roles(self) -> set[str]:
@@ -181,7 +185,8 @@ def _header_row(head: Array, known: Collection[str]) -> int:
     def evidence(i: int) -> int:
         texts = [as_text(cell) for cell in head[i]]
         roles = set().union(*(meanings(text) for text in texts if not any(map(str.isdigit, text))))
-        above_figures = set(head[i, numeric & (kinds[i] == "text")])
+        dates_above_numbers = (kinds[i] == "date") & (kinds[i + 1] == "number")
+        above_figures = set(head[i, numeric & (kinds[i] == "text") | dates_above_numbers])
         given = named.intersection(text.casefold() for text in texts)
         return len(above_figures) + len(roles & {"unit", "label", "date", "time", "value"}) + 2 * len(given)
 

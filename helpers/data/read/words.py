@@ -12,7 +12,7 @@ VOCABULARY: dict[str, dict[str, str]] = {
     for topic, table in tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8")).items()
 }
 _MEANING = dict.fromkeys(VOCABULARY["times"], "time") | dict.fromkeys(VOCABULARY["quantities"], "value")
-_MEANING |= VOCABULARY["meanings"]
+_MEANING |= dict.fromkeys(VOCABULARY["measures"], "measure") | VOCABULARY["meanings"]
 
 # One row may say several of these, so they are bits. 0 says that the unit runs on.
 FAILED = 1
@@ -81,16 +81,11 @@ def event_of(text: str, *, strict: bool = False) -> int:
     if not said:
         return _LETTERS.get(phrase, UNKNOWN) if text else 0
     if "not" in said:  # "not failed" runs on, "not ok" is a warning, and "failed, not replaced" needs reading
-        return 0 if len(said) == 1 or _denies_end(phrase) else UNKNOWN
+        verbs = [_SAYS[word] for word in phrase.split() if _SAYS.get(word) in ("not", "failed", "replaced")]
+        return 0 if verbs[0] == "not" and (verbs[1:] or "running" not in said) else UNKNOWN
     if _NOT_YET(phrase):
         return DUE if said & {"failed", "replaced", "due"} else 0
     bits = sum(_BITS[each] for each in said)
     if bits & ENDS:
         return bits & ENDS | (REPLACED if bits & FITTED else 0)
     return bits & (DUE | REPAIRED) or (bits if len(phrase.split()) == 1 or said == {"fitted"} else 0)
-
-
-def _denies_end(phrase: str) -> bool:
-    said = [_SAYS[word] for word in phrase.split() if word in _SAYS]
-    before = said[: said.index("not")]
-    return not {"failed", "replaced"} & set(before) and "ok" not in phrase.split()[-1:]
