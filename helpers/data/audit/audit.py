@@ -27,8 +27,12 @@ SUGGESTIONS = {
     "round": "leave the round out",
     "new-life": "begin a new life there",
 }
-ODD_ALONE = {"runs backwards": findings.backwards, "stops changing, as under a stuck gauge": findings.stuck}
-ODD_IN_A_FLEET = {
+Tests = dict[str, Callable[[Paths], Array]]  # of lives, by what they show
+ODD_ALONE: Tests = {
+    "runs backwards": findings.backwards,
+    "stops changing, as under a stuck gauge": findings.stuck,
+}
+ODD_IN_A_FLEET: Tests = {
     "does not wear, or is on another scale": findings.unworn,
     "races ahead, or is on another scale": findings.racing,
 }
@@ -86,7 +90,7 @@ class Audit:
         if self.noise is not None:  # a unit that may have failed must not look better for it
             strays = strays[(strays["level"] < 1) | (strays["level"] > 10) | (strays["value"] == 0)]
         self._leave_out("stray", strays, "is impossible there", strays["event"] & FAILED > 0)
-        self._leave_out_units(ODD_ALONE | (ODD_IN_A_FLEET if self.noise is None else {}))
+        self._leave_out_units(ODD_ALONE | ODD_IN_A_FLEET if self.noise is None else ODD_ALONE)
         self._restart()
         self._split()
         return self
@@ -134,7 +138,7 @@ class Audit:
         if self._list(kind, rows, seen, done):
             self._revise(_unread(self.rows, self.rows.index.isin(rows.index)))
 
-    def _leave_out_units(self, tests: dict[str, Callable[[Paths], Array]]) -> None:
+    def _leave_out_units(self, tests: Tests) -> None:
         paths, rows = self.paths, self.rows
         seen = np.select(
             [test(paths) for test in tests.values()], [f"begins a life that {x}" for x in tests], ""

@@ -131,12 +131,15 @@ def rounds(paths: Paths, day: Array) -> Array:
     renewed = (paths.step < -paths.reach) & (paths.level < -paths.step)
     off = np.where(renewed, np.nan, paths.step - paths.dt * paths.each(paths.step / paths.dt, "median"))
     side = np.sign(off) * (np.abs(off) > 2.5 * 1.48 * median(np.abs(off)))
-    table = pd.DataFrame({"step": paths.step, "off": off, "side": side}).groupby(number)
+    table = pd.DataFrame({"step": paths.step, "off": off, "side": side, "working": paths.level < 1}).groupby(
+        number
+    )
     usual, as_one = table.median(), (table["side"].mean().abs() >= 0.8) & (table["side"].count() >= 3)
     back = as_one & (usual["step"] < -0.02 * paths.size)
     leapt = usual["off"].shift() > -usual["off"] / 2
     last_leap = as_one & (usual["off"] > np.maximum(FAR_BACK, 2 * usual["step"].shift()))
-    last_leap &= table.size() >= table.size().max() / 2  # the last few units may well be past a knee
+    # A log may well end because its units broke, or its last few be past a knee.
+    last_leap &= table["working"].sum() >= table.size().max() / 4
     odd = (back & ~leapt) | (back & leapt).shift(-1, fill_value=last_leap[-1:].any())
     return np.isin(number, odd.index[odd])
 

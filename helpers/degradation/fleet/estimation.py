@@ -40,18 +40,10 @@ class Posterior:
     @quietly
     def starting_at(cls, likelihood: Likelihood, priors: dict[str, Prior], values: Values) -> Self:
         """Parameters that `values` leaves out start at their prior's mean. Each should be of order one."""
-        start, moves = (
-            {name: values.get(name, each.mean) for name, each in priors.items()},
-            np.eye(len(priors)),
-        )
-        rough = cls(likelihood, priors, start, 0.02 * moves)
+        start = {name: values.get(name, each.mean) for name, each in priors.items()}
+        rough = cls(likelihood, priors, start, 0.02 * (moves := np.eye(len(priors))))
         curvature = np.array([rough._rise(move) + rough._rise(-move) for move in moves])
-        scaled = replace(rough, axes=rough.axes / np.sqrt(np.nan_to_num(np.abs(curvature)).clip(0.02**2)))
-        # Parameters that do the same job pull the same way in every unit.
-        pulls = scaled._pulls / np.maximum(np.linalg.norm(scaled._pulls, axis=0), 1e-100)
-        alike = pulls.T @ pulls * len(pulls) / (len(pulls) + len(moves))
-        np.fill_diagonal(alike, 1)
-        return replace(scaled, axes=scaled.axes @ np.linalg.inv(np.linalg.cholesky(alike)).T)
+        return replace(rough, axes=rough.axes / np.sqrt(np.nan_to_num(np.abs(curvature)).clip(0.02**2)))
 
     @cached_property
     def log_likelihoods(self) -> Array:

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from helpers.arrays import Array, Rng
 from helpers.degradation.fitting import Fit, fit_process
-from helpers.degradation.fleet.belief import beliefs, track
 from helpers.degradation.fleet.families import FAMILIES
 from helpers.degradation.fleet.likelihood import gauge_step, log_likelihoods
 from helpers.degradation.fleet.parameters import EFFECTS, WearModel, too_few_to_compare
@@ -103,8 +101,7 @@ class _Stepwise:
             if not replace(self.best, family=family).suited_to(histories).noise:
                 self._change(family=family)
         self._change(noise=True)
-        if self._has_odd_units():  # before a curve can take them for a rise in speed
-            self._change(fast=True)
+        self._change(fast=True)  # before a curve can take them for a rise in speed
         self._try_curve()
         self._change(rates=True)  # a missing curve may have hidden these
         self._change(noise=True)
@@ -112,13 +109,10 @@ class _Stepwise:
             if self.best.curve:
                 self._change(curve=False, knee=True)
                 self._change(curve=True, knee=True)
-            if self._has_odd_units():
-                self._change(fast=True)
             process = self.ranked[0].process
             if self.best.curve and process.start_spread > max(self.limit / 100, process.noise):
                 self._change(start=True)
-            if self._has_long_tail():
-                self._change(jumps=True)
+            self._change(jumps=True)
         for family in self.families:
             self._try_if_close(replace(self.best, family=family))
         for effect in self.best.effects:
@@ -159,21 +153,3 @@ class _Stepwise:
             self.fits[model] = fit_process(
                 self.histories, model, up_to=self.limit, tolerance=tolerance, near=near
             )
-
-    def _has_long_tail(self) -> bool:
-        """Whether some step is far larger than the best model so far expects."""
-        process, histories = self.ranked[0].process, self.histories
-        before = beliefs(process, histories)[histories.later - 1]
-        step = process.increment(before.level - before.origin, histories.steps.dt, before.rate)
-        deviations = (histories.steps.change - step.mean) / np.sqrt(step.variance + 2 * process.noise**2)
-        return bool(deviations.max() > 4)
-
-    def _has_odd_units(self) -> bool:
-        """Whether the units' own rates are far from lognormal."""
-        _, evidence = track(self.ranked[0].process, self.histories)
-        last = self.histories.last[evidence.information[self.histories.last] > 0]
-        known = np.sort(np.log(np.maximum(evidence.score[last] / evidence.information[last], 0.05)))
-        if len(known) < 10 or np.ptp(known) < 0.5:
-            return False
-        normal = ndtri((np.arange(len(known)) + 0.625) / (len(known) + 0.25))
-        return len(known) * (1 - np.corrcoef(known, normal)[0, 1] ** 2) > 2.7  # Shapiro-Francia, at about 2%
