@@ -21,7 +21,6 @@ from helpers.checks import NonNegative, Positive, Share, Whole, checked
 from helpers.errors import InputError
 
 NOTHING, INSPECT, REPAIR, REPAIR_AND_INSPECT = range(4)  # bit 0 inspects, bit 1 repairs
-LOOK_AHEAD = 64  # steps between searches of a whole fleet for the units that may fail
 
 
 @checked
@@ -91,11 +90,12 @@ class Wear:
     def paths(self, indices: range, unit: int) -> Array:
         """Damage at ages 0 to `steps`, were this unit of each of these `episodes` never repaired."""
         if (indices, unit) in self._kept:
-            return self._kept[indices, unit].copy()
+            return self._kept[indices, unit].copy("F")
         streams = (np.random.default_rng([self.seed, 2, self.episodes[index], unit]) for index in indices)
-        paths = self.model.draw_paths(self.scale[indices], streams)
+        # By columns, since a fleet reads all its episodes at one step.
+        paths = np.asfortranarray(self.model.draw_paths(self.scale[indices], streams))
         if len(self._kept) < self._room:
-            self._kept[indices, unit] = paths.copy()
+            self._kept[indices, unit] = paths.copy("F")
         return paths
 
     def reading_errors(self, step: int) -> Array:
@@ -117,7 +117,6 @@ class Fleet:
         self.renewed = np.zeros(self.size, dtype=int)  # the value of `step` when the unit was new
         self._removed = np.zeros(self.size)  # by repairs to the present unit
         self._worn = wear.paths(range(self.size), unit=0)  # by the present unit, at each step
-        self._at_risk, self._searched_to = np.arange(0), 0  # no other unit can fail by that step
 
     @property
     def damage(self) -> Array:
@@ -133,14 +132,8 @@ class Fleet:
     def wait(self, steps: int) -> Array:
         """Let some steps pass with no action, and return which episodes had a failure."""
         self.step += steps
-        if self.step > self._searched_to:
-            self._searched_to = min(self.step + LOOK_AHEAD, self.model.steps)
-            self._at_risk = np.flatnonzero(
-                self._worn[:, self._searched_to] - self._removed >= self.model.limit
-            )
-        failed, at_risk = np.zeros(self.size, dtype=bool), self._at_risk
-        for index in at_risk[self._worn[at_risk, self.step] - self._removed[at_risk] >= self.model.limit]:
-            failed[index] = True
+        failed = self.damage >= self.model.limit
+        for index in np.flatnonzero(failed).tolist():
             self._renew(index)
         return failed
 
