@@ -124,17 +124,14 @@ class WholeSequencePolicy(MlpLstmPolicy):
 
 
 @contextmanager
-def lean_torch() -> Iterator[None]:
-    """One thread and no argument checks. With networks this small, both only cost time."""
-    distribution = torch.distributions.Distribution
-    threads, checks = torch.get_num_threads(), distribution._validate_args
+def one_thread() -> Iterator[None]:
+    """With networks this small, more threads only cost time."""
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    distribution.set_default_validate_args(False)
     try:
         yield
     finally:
         torch.set_num_threads(threads)
-        distribution.set_default_validate_args(checks)
 
 
 def _copy(tensor: torch.Tensor) -> Array:

@@ -89,14 +89,14 @@ def train(
     if not all(find_spec(name) for name in ("torch", "stable_baselines3", "sb3_contrib")):
         raise InputError('Training needs stable-baselines3. In the checkout, run: pip install ".[train]"')
 
-    from helpers.inspection.learner import Learner, lean_torch
+    from helpers.inspection.learner import Learner, one_thread
 
     validation = Wear(model, range(settings.validation_episodes), VALIDATION_SEED, reuse=True)
     per_rollout = settings.environments * settings.rollout
     rollouts = math.ceil(settings.decisions / per_rollout)
     due = {math.ceil(rollouts * k / settings.checkpoints) for k in range(settings.checkpoints + 1)}
     checkpoints, kept = [], []
-    with lean_torch(), tqdm(total=rollouts, desc="PPO", unit="rollout", disable=not progress) as bar:
+    with one_thread(), tqdm(total=rollouts, desc="PPO", unit="rollout", disable=not progress) as bar:
         learner = Learner(features, settings, model, seed)
         if examples is not None:
             learner.imitate(examples)
