@@ -21,7 +21,7 @@ from helpers.inspection.model import INSPECT, PAPER_MODEL, REPAIR, Model
 from helpers.inspection.observations import Feature, Log, Observation, evaluate, features_of
 
 UNBOUNDED = -1e38, 1e38  # for a user's own feature; the checkers object to infinity
-ACTIONS = {action: action for action in range(4)}  # a look-up is the quickest check, and takes NumPy's too
+ACTIONS = {action: action for action in range(4)}  # a look-up is the quickest check
 FLOAT32 = np.dtype(np.float32)
 
 
@@ -64,9 +64,9 @@ class InspectionEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict]:
         try:
-            action = ACTIONS[action]
-        except (KeyError, TypeError):
-            action = _checked(action)
+            action = ACTIONS[action if isinstance(action, int) else np.asarray(action).item()]
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"An action is 0, 1, 2 or 3, not {action!r}.") from None
         log, model, failures = self._log, self._model, self.failures
         step = log.step + 1
         if step > self._steps:
@@ -136,14 +136,6 @@ class InspectionEnv(gymnasium.Env):
             self._log.note_failure(failed_at)
             self._install_unit(failed_at)
         return self._worn[step] - self._removed
-
-
-def _checked(action: Any) -> int:
-    """The action in an array of one."""
-    values = np.ravel(action).tolist()
-    if values not in ([0], [1], [2], [3]):
-        raise InputError(f"An action is 0, 1, 2 or 3, not {action!r}.")
-    return int(values[0])
 
 
 def _bounds(features: Sequence[Feature], model: Model) -> Array:
