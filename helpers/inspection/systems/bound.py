@@ -13,7 +13,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field, InstanceOf
-from scipy.spatial import Delaunay
+from scipy.interpolate import LinearNDInterpolator
 
 from helpers.arrays import Array, Rng, along_axes
 from helpers.checks import Count, Whole, checked
@@ -57,13 +57,8 @@ def lower_bound(guide: Guide, *, points: Points = 500_000, seed: Whole = 0) -> f
 
 def split(beliefs: Array, grid: Array) -> Array:
     """Chances, (belief, point), that average nearby points to each belief. `grid` starts with the corners."""
-    working = np.flatnonzero(grid[:, FAILED] == 0)
-    mesh, places = Delaunay(grid[working] @ PLANE), beliefs @ PLANE
-    triangles = mesh.find_simplex(places, tol=1e-12)
-    two = np.einsum("bij,bj->bi", mesh.transform[triangles, :2], places - mesh.transform[triangles, 2])
-    three = np.column_stack([two, 1 - two.sum(axis=1)]).clip(0)
-    nearby = np.zeros((len(beliefs), len(grid)))
-    np.put_along_axis(nearby, working[mesh.simplices[triangles]], three, axis=1)
+    working = grid[:, FAILED] == 0
+    nearby = LinearNDInterpolator(grid[working] @ PLANE, np.eye(len(grid))[working])(beliefs @ PLANE).clip(0)
     # The bound rests on this average. Corners serve for a failure, and for a triangle too thin to solve.
     exact = np.abs(nearby @ grid - beliefs).max(axis=1, keepdims=True) < 1e-10
     return np.where(exact, nearby, beliefs @ np.eye(4, len(grid)))
