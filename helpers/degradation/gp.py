@@ -75,7 +75,7 @@ class GPTransition(Transition):
 def fit_gp(
     readings: Readings | Steps,
     *,
-    mean: str = "linear",
+    mean: Literal["zero", "constant", "linear"] = "linear",
     kernel: Any = "squared-exponential",
     max_iters: Count = 500,
     scatter: Literal["auto", "normal"] = "auto",

@@ -167,8 +167,6 @@ def regress(
     max_iters: int = 500,
 ) -> tuple[WeightedRegression, float]:
     """Fit y, of shape (n,), to x, of shape (n,) or (n, 2). Gives the model and the log likelihood of y."""
-    if mean not in MEANS:
-        raise InputError(f"The mean is one of {', '.join(MEANS)}, not {mean!r}.")
     if len(y) < FEWEST_POINTS:
         raise InputError(f"A Gaussian process needs at least {FEWEST_POINTS} transitions, not {len(y)}.")
     if not y.any():

@@ -42,9 +42,7 @@ class Skewed(Increment):
         return np.maximum(self.shape + (x - self.mean) / self.scale, 0)
 
     def logpdf(self, x: Numbers) -> Array:
-        g = self._gamma(x)
-        inside = special.xlogy(self.shape - 1, g) - g - special.gammaln(self.shape)
-        return np.where(g > 0, inside - np.log(np.abs(self.scale)), -np.inf)
+        return scipy.stats.pearson3.logpdf(x, self.skew, self.mean, np.sqrt(self.variance))
 
     def cdf(self, x: Numbers) -> Array:
         below = special.gammainc(self.shape, self._gamma(x))

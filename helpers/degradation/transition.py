@@ -115,19 +115,11 @@ class Transition(ABC):
         times = np.geomspace(1e-12, 1e15, 1400)
         return np.asarray(np.interp(level, self.increment(0.0, times, rate).mean, times))
 
-    def sample_paths(
-        self,
-        units: int,
-        steps: int,
-        *,
-        dt: float = 1.0,
-        seed: int | Rng = 0,
-        start: Numbers = 0.0,
-    ) -> Array:
+    def sample_paths(self, units: int, steps: int, *, dt: float = 1.0, seed: int | Rng = 0) -> Array:
         """True levels, with shape (units, steps + 1)."""
         rng = np.random.default_rng(seed)
         rate = self.sample_rates(units, rng)
-        levels = np.zeros((steps + 1, units)) + start
+        levels = np.zeros((steps + 1, units))
         for step in range(steps):
             levels[step + 1] = levels[step] + self.increment(levels[step], dt, rate).sample(rng)
         return levels.T

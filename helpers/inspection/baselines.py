@@ -70,8 +70,6 @@ def free_inspection(
 class CostSurface:
     """A rule's mean cost, with a row for each interval and a column for each threshold."""
 
-    intervals: Array
-    thresholds: Array
     costs: Array
     best: Periodic  # its cost here is flattered by the search, so test it on another seed
 
@@ -94,7 +92,7 @@ def search_periodic(
     for wear in batches(model, episodes, seed, reuse=True):
         totals += [_costs(each, Fleet(wear)).sum() for each in rules]
     costs = totals.reshape(len(rows), len(columns)) / episodes
-    return CostSurface(np.array(rows), np.array(columns), costs, rules[costs.argmin()])
+    return CostSurface(costs, rules[costs.argmin()])
 
 
 @lru_cache(maxsize=8)

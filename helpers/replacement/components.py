@@ -16,9 +16,8 @@ from scipy import special
 from helpers.arrays import Array
 from helpers.checks import NonNegative, checked
 from helpers.data import Readings
-from helpers.degradation import Normal, Transition
+from helpers.degradation import Transition
 from helpers.degradation.gp import fit_gp
-from helpers.degradation.scatter import Skewed
 from helpers.errors import InputError
 from helpers.replacement.gprl import Action, System
 from helpers.replacement.problem import Problem
@@ -49,7 +48,7 @@ class Components(System):
         proper = np.allclose(matrix, matrix.T) and np.allclose(matrix.diagonal(), 1)
         if not proper or np.linalg.eigvalsh(matrix)[0] <= 0:
             raise InputError("The correlation must be symmetric and positive definite, with a diagonal of 1.")
-        if not all(isinstance(unit.transition.increment(0.0), Normal | Skewed) for unit in self.units):
+        if not all(hasattr(unit.transition.increment(0.0), "at_score") for unit in self.units):
             raise InputError("Correlated components must each wear by a GP or a Wiener process.")
 
     @cached_property

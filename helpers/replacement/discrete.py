@@ -24,10 +24,6 @@ ONE_INTERVAL = 0.25  # a step within this share of the interval counts as one in
 class DiscreteSolution:
     threshold: float  # the lowest bin edge at which the unit is replaced; infinity means run to failure
     cost_rate: float  # the bins' own estimate, per unit of time
-    edges: Array
-    chain: Array  # (from, to) when nothing is done; the last state is "failed"
-    replaces: Array  # for each working bin
-    borrowed: Array  # for each working bin: its own data were missing or led nowhere
 
 
 def solve_mdp(chains: Any, costs: Any, sweeps: Sweeps | None = None) -> tuple[Array, Iteration]:
@@ -63,15 +59,14 @@ def solve_discrete(readings: Readings, problem: Problem, *, width: float) -> Dis
     start, end = _bin(steps.level[usable], edges), _bin((steps.level + steps.change)[usable], edges)
     if not (end > start).any():
         raise InputError("No two readings one interval apart move up a bin, so there is no wear to count.")
-    chain, borrowed = _count(start, end, len(edges))
+    chain = _count(start, end, len(edges))
 
     failed = np.arange(len(edges)) == len(edges) - 1
     costs = [np.where(failed, np.inf, problem.running_cost(0, 1)), problem.cycle_cost(failed, 1)]
     renewed = np.broadcast_to(chain[0], chain.shape)  # the new unit wears during the same interval
     actions, iteration = solve_mdp([chain, renewed], costs)
-    replaces = actions[:-1] == 1
-    threshold = float(edges[:-1][replaces].min(initial=np.inf))
-    return DiscreteSolution(threshold, iteration.gain / problem.interval, edges, chain, replaces, borrowed)
+    threshold = float(edges[:-1][actions[:-1] == 1].min(initial=np.inf))
+    return DiscreteSolution(threshold, iteration.gain / problem.interval)
 
 
 def markov_test(readings: Readings, *, width: float, top: float) -> pd.DataFrame:
@@ -94,27 +89,28 @@ def markov_test(readings: Readings, *, width: float, top: float) -> pd.DataFrame
 
 def _checked(chains: Any, costs: Any) -> tuple[sparse.csr_array, Array]:
     """The actions' matrices, one below the other, and the costs as an array."""
-    shapes = "Give a square matrix of chances for each action, and costs of shape (actions, states)."
     try:
-        costs = np.asarray(costs.toarray() if sparse.issparse(costs) else costs, dtype=float)
-        matrices = [sparse.csr_array(m if sparse.issparse(m) else np.asarray(m, dtype=float)) for m in chains]
+        costs = np.asarray(costs, dtype=float)
+        matrices = [sparse.csr_array(m if sparse.issparse(m) else np.asarray(m), dtype=float) for m in chains]
+        actions, states = costs.shape
+        fits = costs.size and [m.shape for m in matrices] == [(states, states)] * actions
     except (TypeError, ValueError):
-        raise InputError(shapes) from None
-    square = (costs.shape[1],) * 2 if costs.ndim == 2 else None
-    if not (square and costs.size and [m.shape for m in matrices] == [square] * len(costs)):
-        raise InputError(shapes)
+        fits = False
+    if not fits:
+        raise InputError(
+            "Give a square matrix of chances for each action, and costs of shape (actions, states)."
+        )
     if len(bad := np.flatnonzero(~np.isfinite(costs.min(axis=0)))):
         raise InputError(f"State {bad[0]} needs an action of finite cost, and no cost may be NaN or -inf.")
 
-    moves = sparse.csr_array(sparse.vstack(matrices), dtype=float)
+    moves = sparse.vstack(matrices)
     totals, least = moves.sum(axis=1), moves.min(axis=1).toarray().ravel()
     unused = np.isinf(costs.ravel()) & np.isfinite(totals)
     if len(bad := np.flatnonzero(~unused & ~(np.isclose(totals, 1) & (least >= 0)))):
-        action, row = divmod(int(bad[0]), costs.shape[1])
-        fault = f"holds {least[bad[0]]:g}" if least[bad[0]] < 0 else f"sums to {totals[bad[0]]:g}"
+        action, row = divmod(bad[0], states)
         raise InputError(
-            f"Row {row} of the matrix for action {action} {fault}, but its chances must be zero or more "
-            "and add up to 1. Rows and actions count from 0."
+            f"Row {row} of the matrix for action {action} sums to {totals[bad[0]]:g}, and its least entry is "
+            f"{least[bad[0]]:g}. Chances must be zero or more and add up to 1. Rows and actions count from 0."
         )
     return moves, costs
 
@@ -129,19 +125,17 @@ def _bin(level: Array, edges: Array) -> Array:
     return np.maximum(np.searchsorted(edges, level, side="right") - 1, 0)
 
 
-def _count(start: Array, end: Array, states: int) -> tuple[Array, Array]:
+def _count(start: Array, end: Array, states: int) -> Array:
     """Counted chances. Bins that are empty, or would hold a unit for ever, borrow the jumps of all bins."""
     counts = np.zeros((states, states))
     np.add.at(counts, (start, end), 1)
     counts[-1, -1] = 1
-    borrowed = np.zeros(states, dtype=bool)
 
     def borrow(bins: Array) -> None:
-        borrowed[bins] = True
         for state in bins:
             counts[state] = np.bincount(np.clip(state + end - start, 0, states - 1), minlength=states)
 
     borrow(np.flatnonzero(counts.sum(axis=1) == 0))
     while len(stuck := np.setdiff1d(np.arange(states), breadth_first_order(counts.T, states - 1)[0])):
         borrow(stuck[-1:])
-    return counts / counts.sum(axis=1, keepdims=True), borrowed[:-1]
+    return counts / counts.sum(axis=1, keepdims=True)

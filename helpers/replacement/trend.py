@@ -2,7 +2,7 @@
 
 The recent rate is an exponential average of the wear per interval,
 
-    rate' = rate + smoothing (change - rate),
+    rate' = (rate + change) / 2,
 
 and a GP learns the next change from both coordinates. The state holds the rate less the fleet's mean first
 step, so a new unit is at (0, 0).
@@ -23,13 +23,14 @@ from helpers.replacement.problem import Problem
 from helpers.replacement.sampling import normal_draws, sampled_moves
 from helpers.replacement.support import Axis, packed_axis
 
+SMOOTHING = 0.5  # the weight of the latest change in the recent rate
+
 
 @dataclass(frozen=True, eq=False)
 class Trend(System):
     problem: Problem
     model: Any  # GPy's: the next change, on the state
     first_step: float
-    smoothing: float
 
     def __post_init__(self) -> None:
         if self.problem.detect != "inspection" or self.problem.downtime_cost or self.problem.lead_time:
@@ -41,7 +42,7 @@ class Trend(System):
 
     def states(self, readings: Readings) -> Array:
         """The state at each reading, with shape (readings, 2)."""
-        return _states(readings, self.problem.interval, self.first_step, self.smoothing)
+        return _states(readings, self.problem.interval, self.first_step)
 
     def increment(self, state: Sequence[Array]) -> Normal:
         """The next interval's wear. Outside the data it is that of the nearest edge."""
@@ -57,7 +58,7 @@ class Trend(System):
         """The next states, from standard normal shocks."""
         level, rate = states[..., 0], states[..., 1]
         change = self.increment([level, rate]).at_score(shocks[..., 0])
-        return np.stack([level + change, rate + self.smoothing * (change - self.first_step - rate)], axis=-1)
+        return np.stack([level + change, rate + SMOOTHING * (change - self.first_step - rate)], axis=-1)
 
     def moves(self, axes: Sequence[Axis]) -> Any:
         return sampled_moves(axes, self.step, normal_draws(128, 1))
@@ -70,27 +71,25 @@ class Trend(System):
         ]
 
 
-def fit_trend(readings: Readings, problem: Problem, *, smoothing: float = 0.5) -> Trend:
+def fit_trend(readings: Readings, problem: Problem) -> Trend:
     """Fit to readings that are levels, usually one interval apart. Each unit is new at its first."""
     from helpers.degradation.regression import check_convergence, regress  # imports GPy
 
     steps = readings.steps
-    if not 0 < smoothing <= 1:
-        raise InputError(f"The smoothing must be above 0 and at most 1, not {smoothing:g}.")
     if not len(steps) or not np.isclose(np.median(steps.dt), problem.interval, rtol=0.05, atol=0):
         raise InputError("The readings must usually be one inspection interval apart.")
     spans = steps.dt / problem.interval
     first_step = float((steps.change / spans)[np.diff(steps.unit, prepend=-1) > 0].mean())
-    states = np.delete(_states(readings, problem.interval, first_step, smoothing), readings.last, axis=0)
+    states = np.delete(_states(readings, problem.interval, first_step), readings.last, axis=0)
     model, _ = regress(states, steps.change / spans, weight=spans)
     check_convergence(model)
-    return Trend(problem, model, first_step, smoothing)
+    return Trend(problem, model, first_step)
 
 
-def _states(readings: Readings, interval: float, first_step: float, smoothing: float) -> Array:
+def _states(readings: Readings, interval: float, first_step: float) -> Array:
     rate = np.zeros(len(readings))
     for row in np.flatnonzero(np.diff(readings.unit) == 0):
         span = (readings.time[row + 1] - readings.time[row]) / interval
         change = (readings.value[row + 1] - readings.value[row]) / span
-        rate[row + 1] = rate[row] + (1 - (1 - smoothing) ** span) * (change - first_step - rate[row])
+        rate[row + 1] = rate[row] + (1 - (1 - SMOOTHING) ** span) * (change - first_step - rate[row])
     return np.column_stack([readings.value, rate])

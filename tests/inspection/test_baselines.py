@@ -44,9 +44,10 @@ def test_the_spaced_rule_inspects_evenly_in_a_power_of_the_age(exponent):
 @pytest.mark.parametrize("reading_sd", [0, 2])
 def test_the_search_gives_the_simulators_costs(reading_sd, kind):
     model = Model(scale_median=0.03, horizon=60, time_step=1, reading_sd=reading_sd)
-    surface = search_periodic([1, 2, 6, 59, 61], [0, 14.5, 30], model, rule=kind, episodes=40, seed=2)
+    intervals, thresholds = [1, 2, 6, 59, 61], [0, 14.5, 30]
+    surface = search_periodic(intervals, thresholds, model, rule=kind, episodes=40, seed=2)
     for (row, column), cost in np.ndenumerate(surface.costs):
-        rule = kind(surface.intervals[row], surface.thresholds[column])
+        rule = kind(intervals[row], thresholds[column])
         assert cost == pytest.approx(simulate(rule, model, episodes=40, seed=2).cost.mean)
     assert simulate(surface.best, model, episodes=40, seed=2).cost.mean == surface.costs.min()
 
