@@ -1,7 +1,7 @@
 """How cycles end under a rule. Simulated units and logged ones are played in the same way."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,14 +31,14 @@ class Cycle:
     @property
     def tallies(self) -> Array:
         """The fields along a new first axis, so that `Cycle(*tallies)` is this cycle."""
-        return np.array([self.length, self.failure_chance, self.inspections, self.downtime])
+        return np.array([*vars(self).values()])
 
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+    def __getitem__(self, index: Any) -> "Cycle":
+        return Cycle(*(each[index] for each in vars(self).values()))
 
-    def mean(self) -> Self:
+    def mean(self) -> "Cycle":
         """Over the units, which lie along the first axis."""
-        return type(self)(*(getattr(self, field.name).mean(axis=0) for field in fields(self)))
+        return Cycle(*(each.mean(axis=0) for each in vars(self).values()))
 
     def influence(self, problem: Problem) -> Array:
         """Each unit's part in the relative error of the cost rate, which is the mean of these."""

@@ -3,8 +3,8 @@
 Regular wear gives the cost several local minima, so each search scans the whole range and then zooms in.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -64,19 +64,18 @@ def threshold_menu(
     grid: Grid, max_failure_chance: float = 1.0, thresholds: Array | None = None, *, points: int = 18
 ) -> Menu:
     """Thresholds priced by the renewal equation: those given, or else closest together around the best."""
-    tried: dict[float, Array] = {}
-
-    def cost(some: Array) -> Array:
-        cycles = grid.cycles(some)
-        tried.update(zip(some.tolist(), cycles.tallies.T, strict=True))
-        return np.where(cycles.failure_chance <= cap, cycles.cost_rate(grid.problem), np.inf)
-
     levels, cap = grid.levels[grid.new :], max_failure_chance + 1e-9
     scan = np.interp(np.linspace(0, len(levels) - 1, points), np.arange(len(levels)), levels)
     scan[0] = grid.problem.limit / 100  # at 0, a brand-new unit would be due
-    _scan_and_zoom(cost, scan if thresholds is None else thresholds, zooms=5 * (thresholds is None))
-    cycles = Cycle(*np.transpose([tried[each] for each in sorted(tried)]))
-    return Menu(ThresholdRule(np.inf), np.array(sorted(tried)), cycles, cycles.failure_chance <= cap)
+    settings = np.unique(scan if thresholds is None else thresholds).astype(float)
+    cycles = grid.cycles(settings)
+    for _ in range(5 if thresholds is None else 0):
+        costs = np.where(cycles.failure_chance <= cap, cycles.cost_rate(grid.problem), np.inf)
+        finer = _beside_cheapest(settings, costs)
+        places = np.searchsorted(settings, finer)
+        settings = np.insert(settings, places, finer)
+        cycles = Cycle(*np.insert(cycles.tallies, places, grid.cycles(finer).tallies, axis=1))
+    return Menu(ThresholdRule(np.inf), settings, cycles, cycles.failure_chance <= cap)
 
 
 def best_interval(
@@ -88,18 +87,20 @@ def best_interval(
     thresholds: Array | None = None,
 ) -> tuple[float, dict[float, float]]:
     """The round interval whose best threshold is cheapest, and the cost of each interval tried."""
-    tried: dict[float, float] = {}
 
-    def cost(near: Array) -> Array:
-        intervals = np.where(near < longest, round_down(near), longest).tolist()
-        for interval in set(intervals) - set(tried):
-            grid = Grid(transition, replace(problem, interval=interval), COARSE)
-            menu = threshold_menu(grid, max_failure_chance, thresholds, points=16)
-            tried[interval] = menu.best(grid.problem).cost_rate
-        return np.array([tried[interval] for interval in intervals])
+    @cache
+    def cost(interval: float) -> float:
+        grid = Grid(transition, replace(problem, interval=interval), COARSE)
+        return threshold_menu(grid, max_failure_chance, thresholds, points=16).best(grid.problem).cost_rate
 
-    _scan_and_zoom(cost, np.geomspace(shortest, longest, 36), zooms=3)
-    return min(sorted(tried), key=tried.__getitem__), dict(sorted(tried.items()))
+    def rounded(near: Array) -> list[float]:
+        return np.where(near < longest, round_down(near), longest).tolist()
+
+    points = np.geomspace(shortest, longest, 36)
+    for _ in range(3):
+        points = np.union1d(points, _beside_cheapest(points, [*map(cost, rounded(points))]))
+    tried = {interval: cost(interval) for interval in rounded(points)}
+    return min(tried, key=cost), tried
 
 
 def round_down(times: Array, figures: int = 2) -> Array:
@@ -108,13 +109,8 @@ def round_down(times: Array, figures: int = 2) -> Array:
     return np.array([float(f"{each:.{figures}g}") for each in np.floor(times / step + 1e-9) * step])
 
 
-def _scan_and_zoom(cost: Callable[[Array], Array], points: Array, zooms: int) -> None:
-    """Ask for the cost of the points, and then repeatedly of those half way from the best to the next."""
-    points = np.unique(points)
-    values = cost(points)
-    for _ in range(zooms):
-        order = np.argsort(points)
-        best = int(np.argmin(values[order]))
-        around = points[order][max(best - 1, 0) : best + 2]
-        finer = around[:-1] + np.diff(around) / 2
-        points, values = np.append(points, finer), np.append(values, cost(finer))
+def _beside_cheapest(points: Array, costs: Array | list[float]) -> Array:
+    """Half way from the cheapest of some rising points to each of its neighbours."""
+    best = int(np.argmin(costs))
+    around = points[max(best - 1, 0) : best + 2]
+    return around[:-1] + np.diff(around) / 2

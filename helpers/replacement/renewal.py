@@ -34,14 +34,6 @@ class Resolution:
 
 
 @dataclass(frozen=True, eq=False)
-class Interval:
-    """What happens between two inspections, to a unit of one rate, from each level of a grid."""
-
-    moves: Array  # (from, to): the unit is still working at the next inspection
-    tallies: Array  # (from, 4): the fields of Cycle
-
-
-@dataclass(frozen=True, eq=False)
 class Grid:
     """A model and a problem on a grid of levels, finest near the limit and where the speed changes."""
 
@@ -80,7 +72,16 @@ class Grid:
         """Unit rates and their shares of the fleet."""
         return self.transition.rate_nodes(self.resolution.rates)
 
-    def interval(self, dt: float, rate: float) -> Interval:
+    def interval(self, dt: float) -> tuple[Array, Array]:
+        """What happens between two inspections this far apart, to a unit of each rate at each level.
+
+        The moves, (rate, from, to), are those of units still working at the next inspection. The tallies,
+        (rate, from, 4), are the fields of `Cycle`.
+        """
+        moves, tallies = zip(*(self._interval_at(dt, rate) for rate in self.rates[0]), strict=True)
+        return np.array(moves), np.array(tallies)
+
+    def _interval_at(self, dt: float, rate: float) -> tuple[Array, Array]:
         level, gap = self.levels[:, None], self.problem.limit - self.levels[:, None]
         step = self.transition.increment(level, dt, rate)
         shortfall = step.shortfall(self.levels - level)
@@ -102,16 +103,15 @@ class Grid:
         worked, survives, one = dt * working[:, :-1] @ MOMENT_WEIGHTS, working[:, -1], np.ones(len(level))
         moves *= survives[:, None] / np.maximum(moves.sum(axis=1, keepdims=True), 1e-300)
         if hidden:
-            return Interval(moves, np.column_stack([dt * one, 1 - survives, one, dt - worked]))
-        return Interval(moves, np.column_stack([worked, 1 - survives, survives, 0 * one]))
+            return moves, np.column_stack([dt * one, 1 - survives, one, dt - worked])
+        return moves, np.column_stack([worked, 1 - survives, survives, 0 * one])
 
     @cached_property
     def awaiting_swap(self) -> Array:
         """The tallies from the order to the swap, with shape (rates, levels, 4)."""
         if not self.problem.lead_time:
             return np.zeros((len(self.rates[0]), len(self.levels), 4))
-        tallies = np.array([self.interval(self.problem.lead_time, rate).tallies for rate in self.rates[0]])
-        return tallies * [1, 1, 0, 1]  # the swap needs no inspection
+        return self.interval(self.problem.lead_time)[1] * [1, 1, 0, 1]  # the swap needs no inspection
 
     def reads_below(self, thresholds: Array) -> Array:
         """The chance of a reading below each threshold, around each level: shape (thresholds, levels)."""
@@ -126,7 +126,7 @@ class Grid:
 
     def cycles(self, thresholds: Array) -> Cycle:
         """Inspect at the problem's interval, and replace on a reading at or above the threshold."""
-        moves, tallies = self._by_rate
+        moves, tallies = self._usual_interval
         totals = []
         for threshold, keep in zip(thresholds, self.reads_below(thresholds), strict=True):
             own = tallies
@@ -140,9 +140,8 @@ class Grid:
         return Cycle(*np.transpose(totals))
 
     @cached_property
-    def _by_rate(self) -> tuple[Array, Array]:
-        intervals = [self.interval(self.problem.interval, rate) for rate in self.rates[0]]
-        return np.array([each.moves for each in intervals]), np.array([each.tallies for each in intervals])
+    def _usual_interval(self) -> tuple[Array, Array]:
+        return self.interval(self.problem.interval)
 
 
 def deepest_dip(transition: Transition, problem: Problem) -> float:

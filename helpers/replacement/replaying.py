@@ -6,7 +6,7 @@ cycles that lasted longer: the Kaplan-Meier estimate. This assumes that stopping
 how long the unit had left.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Outcomes:
     censored: Array
 
     def __getitem__(self, units: Array) -> "Outcomes":
-        return Outcomes(*(getattr(self, field.name)[units] for field in fields(self)))
+        return Outcomes(*(each[units] for each in vars(self).values()))
 
     @property
     def weights(self) -> Array:

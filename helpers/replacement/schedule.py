@@ -52,10 +52,10 @@ class _Waits:
 class _PolicyIteration:
     def __init__(self, grid: Grid, threshold: float, waits: Array, edges: Array) -> None:
         self.grid, self.waits, self.edges = grid, waits, edges
-        rates, self.shares = grid.rates
-        intervals = [[grid.interval(wait, rate) for wait in waits] for rate in rates]
-        self.moves = np.array([[each.moves for each in row] for row in intervals])  # rate, wait, from, to
-        self.tallies = np.array([[each.tallies for each in row] for row in intervals])  # rate, wait, from, 4
+        self.shares = grid.rates[1]
+        moves, tallies = zip(*map(grid.interval, waits), strict=True)
+        self.moves = np.stack(moves, axis=1)  # rate, wait, from, to
+        self.tallies = np.stack(tallies, axis=1)  # rate, wait, from, 4
         self.bands = np.diff(grid.reads_below(self.edges), axis=0, prepend=0)  # band, level
         usual = int(np.searchsorted(waits, grid.problem.interval))
         self.start = _Waits(usual, (usual,) * (int(np.searchsorted(self.edges, threshold)) + 1))
