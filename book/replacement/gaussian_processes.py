@@ -444,10 +444,10 @@ show("Past the data the RBF returns to the average, the linear mean turns negati
 
 # %% tags=["hide-input"]
 runs = pd.DataFrame(load_record("severson")["errors"])
-at_200 = np.stack(runs["level"][runs["first"] == 200])
+at_200 = np.stack(runs["level"])
 glue("cells", len(at_200))
 glue("linear_wins", np.sum(at_200[:, :3].argmin(axis=1) == 2))
-glue("beats_nothing", np.sum(at_200[:, 2] < runs["no_change"][runs["first"] == 200]))
+glue("beats_nothing", np.sum(at_200[:, 2] < runs["no_change"]))
 
 # %% [markdown]
 # After 200 cycles, a linear mean does beat a zero or constant one, on {eval}`glue.linear_wins` of

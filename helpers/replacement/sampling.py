@@ -16,10 +16,9 @@ MOST_ENTRIES = 60_000_000  # in the matrix of moves, before repeats are merged: 
 
 
 def normal_draws(count: int, dimensions: int) -> Array:
-    """Evenly spread standard normal points, adjusted to have exactly the right mean and covariance."""
+    """Evenly spread standard normal points, in opposite pairs so that their mean is exactly zero."""
     half = scipy.stats.norm.ppf(scipy.stats.qmc.Sobol(dimensions, seed=0).random(count // 2))
-    draws = np.vstack([half, -half])
-    return np.linalg.solve(np.linalg.cholesky(draws.T @ draws / len(draws)), draws.T).T
+    return np.vstack([half, -half])
 
 
 def sampled_moves(axes: Sequence[Axis], step: Callable[[Array, Array], Array], shocks: Array) -> Any:

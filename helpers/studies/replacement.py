@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import fft, stats
+from scipy import fft, optimize, stats
 
 from helpers.arrays import Array
 from helpers.data import Readings
@@ -45,7 +45,7 @@ CASES = {
 
 
 def trial(case: dict[str, Any], paths: int, seed: int) -> dict[str, float]:
-    """The threshold, and the excess of its true and its predicted cost over the optimum."""
+    """How far the learnt threshold's true and predicted costs are above the optimum, as shares of it."""
     ends, problem = np.array([-1.0, 1.5]), Problem(case["limit"], 1, case["failure_ratio"], case["interval"])
     drift = case["drift"] * (1 + case["growth"] * ends)
     truth = GPTransition(case["limit"] * ends, drift, 0 * ends, case["sigma"])
@@ -55,8 +55,7 @@ def trial(case: dict[str, Any], paths: int, seed: int) -> dict[str, float]:
     optimum, cost = renewal_cost(
         truth, problem, np.array([solve_gprl(truth, problem).threshold, learnt.threshold])
     )
-    result = {"threshold": learnt.threshold / case["limit"], "regret": cost / optimum - 1}
-    return {name: round(x, 6) for name, x in (result | {"predicted": learnt.cost_rate / optimum - 1}).items()}
+    return {"regret": round(cost / optimum - 1, 6), "predicted": round(learnt.cost_rate / optimum - 1, 6)}
 
 
 def wiener(runner: Runner) -> dict[str, Any]:
@@ -71,16 +70,17 @@ def wiener(runner: Runner) -> dict[str, Any]:
 
 
 CANDIDATES = [(mean, "squared-exponential") for mean in MEANS] + [("linear", k) for k in list(KERNELS)[1:]]
+FIRST, FEWEST_CYCLES = 200, 350  # the steps of a cell to train on, and the cycles that it must outlast
 SPIKE = 0.05  # a reading further than this share from the median of its neighbours is impossible
 
 
-def errors(loss: list[float], first: int, candidates: list[list[str]]) -> dict[str, Any]:
-    """The mean squared error of each GP's prediction of the next level, after `first` steps of training."""
+def errors(loss: list[float]) -> dict[str, Any]:
+    """The mean squared error of each GP's prediction of the next level, after its training."""
     now, following, squares = np.array(loss[:-1]), np.array(loss[1:]), []
-    for mean, kernel in candidates:
-        model, _ = regress(now[:first], following[:first], mean=mean, kernel=kernel)
-        squares.append(np.mean((model.predict(now[first:, None])[0][:, 0] - following[first:]) ** 2))
-    return {"first": first, "no_change": np.mean((following - now)[first:] ** 2), "level": squares}
+    for mean, kernel in CANDIDATES:
+        model, _ = regress(now[:FIRST], following[:FIRST], mean=mean, kernel=kernel)
+        squares.append(np.mean((model.predict(now[FIRST:, None])[0][:, 0] - following[FIRST:]) ** 2))
+    return {"no_change": np.mean((following - now)[FIRST:] ** 2), "level": squares}
 
 
 def severson(runner: Runner) -> dict[str, Any]:
@@ -89,13 +89,13 @@ def severson(runner: Runner) -> dict[str, Any]:
     `--data` names a CSV with the columns unit, cycle and capacity_ah, or a folder of them called
     severson_lfp_batch*.csv. The cells are those of Severson et al., Nature Energy 4, 383-391 (2019).
     """
-    every, firsts = (60, [50]) if runner.quick else (6, [50, 100, 200, 300])
-    cells = [cell for cell in _losses(runner.data).items() if len(cell[1]) > max(firsts) + 50][::every]
+    every = 60 if runner.quick else 6
+    cells = [cell for cell in _losses(runner.data).items() if len(cell[1]) > FEWEST_CYCLES][::every]
     if not cells:
-        raise InputError(f"No cell has more than {max(firsts) + 50} cycles.")
-    tasks = [{"loss": loss, "first": n, "candidates": CANDIDATES} for _, loss in cells for n in firsts]
-    settings = {"cells": [name for name, _ in cells], "every": every, "firsts": firsts, "spike": SPIKE}
-    return {"settings": settings | {"candidates": CANDIDATES}, "errors": runner.map(errors, tasks)}
+        raise InputError(f"No cell has more than {FEWEST_CYCLES} cycles.")
+    names, losses = zip(*cells, strict=True)
+    settings = {"cells": names, "every": every, "first": FIRST, "spike": SPIKE, "candidates": CANDIDATES}
+    return {"settings": settings, "errors": runner.map(errors, [{"loss": loss} for loss in losses])}
 
 
 def _losses(data: Path | None) -> dict[str, list[float]]:
@@ -135,11 +135,10 @@ def machine(parts: int) -> Components:
     return Components(wear, [problem] * parts, correlation, MACHINE["setup_cost"])
 
 
-def measure(truth: Components, *, machines: int = 100, steps: int = 14, seed: int = 0) -> list[Readings]:
-    """Readings of each part, from machines left to wear."""
-    rng, levels = np.random.default_rng(seed), np.zeros((steps + 1, machines, len(truth.units)))
-    for step in range(steps):
-        levels[step + 1] = truth.step(levels[step], rng.standard_normal(levels[step].shape))
+def measure(truth: Components, seed: int) -> list[Readings]:
+    """Readings of each part, from 100 machines left to wear for 14 steps. The drift is constant."""
+    shocks = np.random.default_rng(seed).standard_normal((14, 100, len(truth.units)))
+    levels = np.insert(truth.step(0 * shocks, shocks).cumsum(axis=0), 0, 0, axis=0)
     return [Readings.from_paths(paths) for paths in levels.T]
 
 
@@ -169,25 +168,20 @@ def lattice_optimum(truth: Components, bins: int) -> float:
     return iterate(sweep, np.zeros(running.size), SWEEPS).gain
 
 
-def rule(thresholds: Array, early: Array) -> Callable[[Array], Array]:
-    """When any part reaches its threshold, also replace every part that is within `early` of its own."""
-    return lambda levels: (levels >= thresholds).any(axis=1, keepdims=True) & (levels >= thresholds - early)
+def rule(setting: Array) -> Callable[[Array], Array]:
+    """When any part is due, also replace every part that is worn. `setting` holds both sets of levels."""
+    due, worn = np.split(setting, 2)
+    return lambda levels: (levels >= due).any(axis=1, keepdims=True) & (levels >= worn)
 
 
 def tuned_rule(truth: Components, pairs: int) -> Callable[[Array], Array]:
-    """By compass search, on the same simulated machines throughout."""
+    """By Powell's search, on the same simulated machines throughout."""
 
     def cost(setting: Array) -> float:
-        return simulate_components(truth, rule(*setting), pairs=pairs, steps=100, warm_up=50, seed=100).mean()
+        return simulate_components(truth, rule(setting), pairs=pairs, steps=100, warm_up=50, seed=100).mean()
 
-    parts = len(truth.units)
-    lowest = cost(best := np.array([[0.83] * parts, [0.3] * parts]))
-    moves = np.eye(2 * parts).reshape(-1, 2, parts) * [[1], [4]]
-    for stride in (0.04, 0.02, 0.01, 0.005):
-        for move in stride * np.concatenate([moves, -moves]):
-            while (best + move).min() >= 0 and (tried := cost(best + move)) < lowest:
-                best, lowest = best + move, tried
-    return rule(*best)
+    bounds = np.repeat([(0.7, 1), (0, 0.7)], len(truth.units), axis=0)
+    return rule(optimize.minimize(cost, bounds.mean(axis=1), method="Powell", bounds=bounds, tol=0.005).x)
 
 
 def compare(parts: int, bins: int, grid_points: int, pairs: int) -> dict[str, Any]:

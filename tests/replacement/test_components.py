@@ -53,7 +53,7 @@ def test_a_policy_fitted_from_paths_is_nearly_optimal():
 
 
 def test_the_simulation_against_the_renewal_equation():
-    costs = simulate_components(machine(1), rule(np.array([0.9]), np.zeros(1)))
+    costs = simulate_components(machine(1), rule(np.array([0.9, 0.9])))
     exact = renewal_cost(TWO.transitions[0], Problem(1, 3, 8), 0.9)
     assert costs.mean() == pytest.approx(exact, abs=4 * stats.sem(costs))
 
