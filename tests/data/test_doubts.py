@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from helpers.cli import main
-from helpers.data import in_service, nasa, read_readings
+from helpers.data import Readings, in_service, nasa, read_readings
 from helpers.data.audit.logs import answered, settled
 from helpers.errors import InputError
 from helpers.planning import advise, check, load_plan, plan
@@ -150,6 +150,68 @@ def test_a_round_is_found_by_the_dates_beside_a_meter(hours, offset):
     log["wear"] += offset * (log["hours"] == hours)
     found = check(log, fail_at=10).findings
     assert set(found["time"]) == {hours} and found["kind"].tolist() == ["round"] * 12
+
+
+@pytest.mark.parametrize("run_in", [0.1, 0.25, 0.4])
+def test_wear_may_run_in_from_zero(run_in):
+    log = pd.read_csv(path("plain"))
+    log["wear"] = np.where(log["hours"] > 0, 10 * run_in + (1 - run_in) * log["wear"], 0)
+    assert len(lives(log, 10)) == len(log)
+    log["wear"] = np.where(log["hours"] > 0, log["wear"] + 100, 0)  # a resistance, say, which is never 0
+    assert kinds(check(log, fail_at=110)) == {"stray"}
+
+
+@pytest.mark.parametrize(("row", "years"), [(12, 10), (0, -10)])
+def test_a_mistyped_year_at_either_end_is_a_stray(row, years):
+    log = pd.read_csv(path("plain")).query("hours <= 1200")
+    log["date"] = pd.Timestamp("2024") + pd.to_timedelta(log.pop("hours") / 10, "D")
+    log.loc[row, "date"] += pd.DateOffset(years=years)
+    assert check(log, fail_at=10).findings[["line", "kind"]].to_numpy().tolist() == [[row + 1, "stray"]]
+
+
+def test_a_long_gap_with_wear_to_match_is_no_stray():
+    log = pd.read_csv(path("plain"))
+    log = log[(log["unit"] != "P01") | ~log["hours"].between(400, 1500)].query("hours <= 1600")
+    assert check(log, fail_at=10).findings.empty
+
+
+def test_impossible_dates_of_fitting_are_asked_about():
+    log = pd.read_csv(path("plain")).assign(fitted=pd.Timestamp("2024"))
+    log["date"] = log["fitted"] + pd.to_timedelta(log.pop("hours") / 10, "D")
+    default = log.assign(fitted=log["fitted"].mask(log["unit"] == "P03", pd.Timestamp(0)))
+    with pytest.raises(InputError, match="'P03' would have worn out"):
+        lives(default, 10)
+    assert lives(default, 10, meter="part").count == 12
+    log.loc[5, "fitted"] = pd.Timestamp("2023")
+    with pytest.raises(InputError, match="Line 6: the part was fitted before"):
+        lives(log, 10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_an_unknown_column_is_asked_about_only_if_it_tells_units_apart(seed, noise):
+    rng, log = np.random.default_rng(seed), pd.read_csv(path("plain"))
+    log["wear"] += rng.normal(0, noise, len(log))
+    assert lives(log.assign(Tech=rng.choice(["JK", "AP", "MS"], len(log))), 10).count == 12
+    number = log["unit"].str[1:].astype(int)
+    log = log.assign(unit=number // 2, Car=number % 2, hours=log["hours"] + rng.integers(0, 60, len(log)))
+    log = log.assign(wear=log["wear"] * (1 + log["Car"])).sort_values("hours")
+    with pytest.raises(InputError, match="names a unit: 'unit', 'Car'"):
+        lives(log, 20)
+
+
+def test_a_gauge_that_froze_early_on_a_noisy_signal_is_odd():
+    rng = np.random.default_rng(0)
+    levels = np.linspace(0, 1, 40) + rng.normal(0, 0.03, (3, 40))
+    levels[1] = np.r_[0.03, 0.06, 0.02, [0.01] * 37]
+    assert check(Readings.from_paths(levels), fail_at=1).findings["unit"].tolist() == ["2"]
+
+
+def test_one_grade_back_is_no_new_life():
+    grades = np.tile(np.repeat([7.0, 6], 8), (20, 1))
+    grades[:2, 12:] = 7
+    grades[2] += np.where(np.arange(16) < 2, 2, 1)
+    assert check(Readings.from_paths(grades), fail_at=4).findings.empty
 
 
 @pytest.mark.parametrize("other", ["p03", "P-03", "P 03", "PO3"])

@@ -56,7 +56,7 @@ def test_the_usual_words(read, heading, running, word, ended):
 
 
 @pytest.mark.parametrize(
-    "word", ["to_be_replaced", "no_failure", "replacement_due", "near_failure", "Monitor"]
+    "word", ["to_be_replaced", "no_failure", "replacement_due", "near_failure", "Monitor", "no_change"]
 )
 def test_words_that_end_no_life(read, word):
     readings = read(table("unit,hours,wear,status", f"A,0,0, A,1,2,{word} A,2,3,{word} B,0,0, B,1,1,"))
@@ -80,11 +80,27 @@ def test_an_unknown_word_stops_only_if_it_looks_like_an_end(read):
 
 @pytest.mark.parametrize(
     ("heading", "words"),
-    [("comment", "link_4_broke"), ("status", "not_running"), ("action", "cracked,_do_not_run")],
+    [("comment", "link_4_broke"), ("status", "not_running"), ("action", "cracked,_do_not_use")],
 )
 def test_words_that_may_mean_a_failure_are_asked_about(read, heading, words):
     with pytest.raises(InputError, match="Line 4: cannot tell"):
         read(table(f"unit,hours,wear,{heading}", f'A,0,0, A,1,2, A,2,3,"{words}" B,0,0, B,1,1,'))
+
+
+@pytest.mark.parametrize("remark", ["new_pads_fitted", "Filter_changed"])
+def test_a_longer_remark_explains_a_reading_that_goes_back(read, remark):
+    rows = " ".join(
+        f"{unit},{9000 + 100 * i},{12 - 2 * (i % 4)},{remark * (i % 4 == 0)}"
+        for unit in "ABC"
+        for i in range(8)
+    )
+    readings = settled(answered(read(table("unit,odometer,thickness,notes", rows))), 3, None)
+    assert readings.age.tolist() == [0, 100, 200, 300] * 6 and readings.units["age_known"].all()
+
+
+def test_a_column_that_is_named_as_the_event_is_no_mere_remark(read):
+    text = table("unit,hours,wear,comment", "A,0,0, A,1,2,seal_replaced A,2,3,")
+    assert (read(text).count, read(text, event="comment").count) == (1, 2)
 
 
 def test_a_remark_may_say_that_a_part_was_fitted(read):
@@ -323,6 +339,7 @@ def test_a_condition_of_the_test_is_not_the_signal(read, header):
         "31/01/2020,31/01/2021",
         "Jan 2020,Jan 2021",
         "UT 2020-01-01,UT 2021-01-01",
+        "UT Mar 2020,UT Mar 2021",
         "2020,2021",
         "0 h,500 h",
     ],

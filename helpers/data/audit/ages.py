@@ -14,6 +14,7 @@ from helpers.data.read.measures import counts_loss
 from helpers.data.readings import Readings
 from helpers.data.scale import Scale
 from helpers.errors import InputError
+from helpers.spelling import listing
 
 HARDLY = 0.02  # of the way to the limit: a unit that has worn less than this is as good as new
 MIDLIFE = 0.4  # and one that is more worn than this when it is fitted was not new
@@ -36,6 +37,8 @@ def rough_scale(value: Array, position: Array, fail_at: float | None, new: float
     usual = steps.abs().groupby(position[steps.index]).median()
     best = np.fmax(worn.groupby(position).min(), steady["min"] - 2 * usual)
     start = way * best.quantile(0.5 if len(steps) else 0.05) if new is None else new
+    if new is None and (paths.first() == 0).mean() > 0.5 and 0 < start < (fail_at or value.max()) / 2:
+        start = 0  # wear that runs in from nothing makes a large first step
     if fail_at is None:
         far = np.fmin(worn.groupby(position).max(), steady["max"]).quantile(0.75)
         fail_at = start + way * (far - way * start or 1)
@@ -66,6 +69,8 @@ def new_level(readings: Readings, limit: float | None = None) -> float:
         readings = readings.select(usual) if len(usual) else readings
     scale, units = rough_scale(readings.value, readings.unit, limit), readings.units
     first, before = readings.value[readings.first], _wear_before(readings, scale)
+    if units["position"].duplicated().sum() > 2 and (first == np.median(first)).mean() > 0.8:
+        return float(np.median(first))  # parts that had served would differ, so these were read new
     age, known = units["start_age"].to_numpy(), units["age_known"].to_numpy()
     young = ~(before > HARDLY * scale.limit) & ((age == 0) | np.isfinite(before))
     slack = 3 * _noise(readings)
@@ -109,6 +114,11 @@ def too_fresh_for_ages(readings: Readings, scale: Scale) -> bool:
     return bool(alike or scattered or below_zero or np.median(before) > 5)
 
 
+def too_old(readings: Readings, scale: Scale) -> list[str]:
+    """Units that would have worn out ten times before their first reading."""
+    return list(readings.units.index[_wear_before(readings, scale) > 10 * scale.limit])
+
+
 def with_believed_ages(readings: Log, scale: Scale, noise: float | None = None) -> Log:
     """A unit of unknown age that first read as new was new, and one that was fitted worn was not."""
     worn = scale.wear(readings.value[readings.first]) - 3 * (_noise(readings) if noise is None else noise)
@@ -124,6 +134,8 @@ def with_believed_ages(readings: Log, scale: Scale, noise: float | None = None) 
     )
     waited = untimed & (units["start_age"] != readings.time[readings.first])
     waited &= scale.wear(readings.value[readings.first]) <= 1e-9 * scale.limit
+    if used := listing(list(units.index[known & ~believed])):
+        readings = readings.noting(f"{used} read well worn at age 0, so the age is taken from the wear.")
     return readings.with_units(age_known=believed, start_age=units["start_age"].mask(waited, 0.0))
 
 

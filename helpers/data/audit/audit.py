@@ -90,6 +90,8 @@ class Audit:
         if self.noise is not None:  # a unit that may have failed must not look better for it
             strays = strays[(strays["level"] < 1) | (strays["level"] > 10) | (strays["value"] == 0)]
         self._leave_out("stray", strays, "is impossible there", strays["event"] & FAILED > 0)
+        mistimed = self.paths.rows[findings.mistimed(self.paths)]
+        self._leave_out("stray", mistimed, "has a time far from the rest, with no wear to match")
         self._leave_out_units(ODD_ALONE | ODD_IN_A_FLEET if self.noise is None else ODD_ALONE)
         self._restart()
         self._split()
@@ -180,7 +182,7 @@ class Audit:
         """The reader has begun a life wherever a meter starts again. That is sure if the level goes back."""
         paths = self.paths
         restart, back = paths.rows["restart"].to_numpy(), -np.diff(paths.level, prepend=np.nan)
-        sure = (back > np.maximum(2 * paths.noise, 0.03 * self.size))[restart] & (not self.table.side_by_side)
+        sure = (back > np.maximum(2 * paths.noise, 0.03 * self.size))[restart]
         seen = np.where(
             sure, "is where meter and level go back", "is where the meter goes back, with no event"
         )
@@ -198,7 +200,7 @@ class Audit:
         before, event = np.roll(event, 1)[found], event[found]
         repaired = (before | event) & REPAIRED > 0
         seen = np.where(repaired, "goes back after a repair or a cleaning", "goes far back, with no event")
-        if self._list("new-life", paths.rows[found], seen, before & DUE > 0):
+        if self._list("new-life", paths.rows[found], seen, (before | event) & DUE > 0):
             self.rows.loc[np.roll(self.rows.index.isin(paths.rows.index[found]), -1), "event"] |= REPLACED
 
 

@@ -55,7 +55,9 @@ def strays(paths: Paths) -> Array:
     absurd = step / paths.gap > max(np.clip(12 * survived, 1, 3), 6 * survived) * max(paths.size, 1)
     # On a falling signal a slipped decimal point, or a gauge in inches, makes only a small leap.
     absurd |= (np.abs(value) < paths.shifted(value, 1) / APART) & (step / paths.gap > 2 * survived)
-    abrupt = np.abs(step) / paths.gap > np.maximum(0.6 * paths.reach, ABRUPT * paths.usual)
+    abrupt = np.abs(step) / paths.gap > np.maximum(
+        0.6 * paths.reach, ABRUPT * np.fmax(paths.usual, paths.notch / 2)
+    )
     from_zero = np.roll(zero, 1) & (before < -0.1)
     cuts = (step < -paths.reach) | absurd | (abrupt & (zero | from_zero | (before < TOO_GOOD)))
 
@@ -74,6 +76,14 @@ def strays(paths: Paths) -> Array:
     return (found & (count < whole)) | broken | ((whole == 1) & (np.abs(level) > 5))
 
 
+def mistimed(paths: Paths) -> Array:
+    """A life's first or last reading, if a very long gap with hardly any wear parts it from the others."""
+    long = (paths.gap > APART) & (paths.dt > APART * pd.Series(paths.dt).quantile(0.9))
+    idle = long & (np.abs(paths.step) < paths.usual * paths.gap / APART)
+    second, last = (np.isnan(paths.shifted(paths.level, by)) for by in (2, -1))
+    return (idle & last) | np.roll(idle & second, -1)
+
+
 def backwards(paths: Paths) -> Array:
     """Lives in which nearly every step goes back, and far in all."""
     back, forward = paths.by_life(paths.step < 0, "sum"), paths.by_life(paths.step > 0, "sum")
@@ -89,14 +99,14 @@ def off_scale(paths: Paths) -> Array:
 
 
 def stuck(paths: Paths) -> Array:
-    """Lives that end on more equal readings than chance explains, and should have worn plainly meanwhile."""
+    """Lives that end on more equal readings than chance explains. Fewer do if wear should have shown."""
     idle = pd.Series(paths.step == 0)[::-1].groupby(paths.unit[::-1]).cummin()[::-1].to_numpy()
     earlier = np.where(idle | np.isnan(paths.step), np.nan, paths.step == 0)
     chance = (paths.by_life(earlier, "sum") + 1) / (paths.by_life(earlier, "count") + 2)
-    unlikely = np.fmax(chance, pd.Series(earlier).mean()) ** paths.by_life(idle, "sum") < 0.01
+    chance = np.fmax(chance, pd.Series(earlier).mean()) ** paths.by_life(idle, "sum")
     moving, still = (paths.by_life(paths.dt * each, "sum") for each in (~idle, idle))
     lost = paths.by_life(paths.step, "sum") * still > 0.8 * FAR_BACK * moving
-    return unlikely & lost & (paths.level[paths.last] < 1)
+    return (chance < np.where(lost, 0.01, 1e-9)) & (paths.level[paths.last] < 1)
 
 
 def unworn(paths: Paths) -> Array:

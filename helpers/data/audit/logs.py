@@ -94,6 +94,11 @@ def lives_of(audit: Audit, fail_at: float | None, new_level: float | None) -> Lo
             raise InputError(f"{said} Set --meter machine if it is the machine's, or else --meter part.")
         table = replace(table, source=table.source.model_copy(update={"ages": False}))
         log, notes = as_log(audit.rows, table), [*notes, f"{said} Took it for the machine's."]
+    if log.source.ages is None and (old := listing(ages.too_old(log, audit.scale))):
+        raise InputError(
+            f"{old} would have worn out many times before the first reading. Correct the time of fitting, "
+            "or set --meter part to believe it."
+        )
     new = ages.new_level(log, fail_at) if new_level is None else new_level
     rows, unread = with_unread_failures(audit.rows, table, new)
     if unread:

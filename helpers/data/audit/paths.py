@@ -78,8 +78,7 @@ class Paths(ByUnit):
     @cached_property
     def noise(self) -> Array:
         """The larger of each life's scatter and the fleet's. It is noise only where small steps go back."""
-        small = max(FAR_BACK * self.size, 1.5 * self.notch)
-        slips = np.where(np.isnan(self.step), np.nan, (self.step < 0) & (self.step > -small))
+        slips = np.where(np.isnan(self.step), np.nan, (self.step < 0) & (self.step > -self.small))
         own = self.scatter * (self.each(slips, "mean") > 0.1) * (self.each(slips, "count") > 5)
         fleet = max(1.48 * median(np.abs(self.step - median(self.step))), self.notch / 2.5)
         fleet *= pd.Series(slips).mean() > 0.02
@@ -91,10 +90,15 @@ class Paths(ByUnit):
         moves = np.abs(self.step[np.abs(self.step) > 1e-9])
         return float(moves.min(initial=1 / 3)) * ((self.step == 0).sum() > len(moves) / 3)
 
+    @property
+    def small(self) -> float:
+        """No step back of this size or less is far, and one mark of the gauge never is."""
+        return max(FAR_BACK * self.size, 1.5 * self.notch)
+
     @cached_property
     def reach(self) -> Array:
         """A step back of more than this is neither wear nor noise."""
-        return np.maximum(DEVIATIONS * self.noise, FAR_BACK * self.size)
+        return np.maximum(DEVIATIONS * self.noise, self.small)
 
 
 def middle(a: Array, b: Array, c: Array) -> Array:

@@ -1,1 +1,1 @@
-"""From a file to its rows. Nothing here looks at the shape of the paths."""
+"""From a file to its rows. Where the file leaves a choice, the user is asked."""

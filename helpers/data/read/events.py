@@ -16,6 +16,7 @@ from helpers.data.read.words import (
     UNKNOWN,
     event_of,
     flag_of,
+    terms,
     words,
 )
 from helpers.errors import InputError
@@ -43,9 +44,11 @@ def holds_events(column: Column) -> bool:
 
 
 def _remark(text: str) -> int:
-    """A remark counts if it says nothing else. One that speaks of some failure is an unknown word."""
-    bits = event_of(text, strict=True) * (len(text) > 1)
-    return bits & ~(DUE | UNKNOWN) or UNKNOWN * (bits == UNKNOWN and event_of(text) & FAILED)
+    """A remark is an event if it says nothing else. "Seal replaced" may speak of another part."""
+    exact, said = event_of(text, strict=True) * (len(text) > 1), terms(text, "events")
+    if exact != UNKNOWN or not event_of(text):
+        return exact & ~UNKNOWN
+    return UNKNOWN if "failed" in said else DUE * bool(said & {"replaced", "fitted", "due"})
 
 
 def _ones_are_rare(column: Column) -> bool:
@@ -58,8 +61,8 @@ def _ones_are_rare(column: Column) -> bool:
     return ones < 1
 
 
-def read_events(column: Column, unit: Array) -> Array:
-    """The event bits of each row. `unit` numbers the rows' units."""
+def read_events(column: Column, unit: Array, *, named: bool) -> Array:
+    """The event bits of each row. `unit` numbers the rows' units. A `named` column is no mere remark."""
     texts = ["" if is_missing(cell) else as_text(cell) for cell in column.distinct]
     if all(flag_of(text) is not None for text in texts if text):
         flags = np.array([flag_of(text) for text in texts], dtype=float)[column.codes]
@@ -68,7 +71,7 @@ def read_events(column: Column, unit: Array) -> Array:
         if event_of(column.heading) == 0:  # such as "running"
             return FAILED * (flags == 0)
         return (column.event or FAILED) * (flags == 1)
-    remarks = "context" in column.meanings and not ("event" in column.roles or column.event)
+    remarks = "context" in column.meanings and not (named or "event" in column.roles or column.event)
     bits = np.array(list(map(_remark if remarks else event_of, texts)))
     if column.event and "" in texts:  # under "failure mode", any word is a failure
         bits[bits == UNKNOWN] = column.event

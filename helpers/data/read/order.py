@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.read.words import ENDS, FITTED, REPLACED
+from helpers.errors import InputError
 
 
 def in_order(rows: pd.DataFrame, *, metered: bool, dated: bool) -> tuple[pd.DataFrame, list[str]]:
@@ -34,6 +35,11 @@ def in_order(rows: pd.DataFrame, *, metered: bool, dated: bool) -> tuple[pd.Data
     if "installed" in rows:  # a register may hold only the present part's date, beside earlier readings too
         fitted = rows["installed"].groupby(stint).ffill().groupby(stint).bfill()
         rows["installed"] = fitted.where(fitted < rows["time"] + dated + 1e-9)
+        if (earlier := (rows["installed"].diff() < 0) & ~opens).any():
+            raise InputError(
+                f"Line {rows['line'][earlier].iloc[0]}: the part was fitted before the one that was read "
+                "before it. Correct the time, or the time of fitting, of one of those two readings."
+            )
         refitted = rows["installed"].fillna(-np.inf) != rows["installed"].fillna(-np.inf).shift()
     explained = (rows["event"].shift(fill_value=0) & ENDS > 0) | (rows["event"] & (FITTED | REPLACED) > 0)
     return rows.assign(opens=opens | refitted, restart=opens & rows.pop("late") & ~explained), unsure

@@ -1,6 +1,5 @@
 """From a file or a DataFrame, as people keep them, to its rows in order."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -15,12 +14,13 @@ from helpers.data.read.cells import as_text
 from helpers.data.read.dates import are_years
 from helpers.data.read.events import counted_once
 from helpers.data.read.measures import check_alike, measures, time_unit
+from helpers.data.read.names import check_keys, check_spellings
 from helpers.data.read.numbers import measure_of
 from helpers.data.read.order import in_order
 from helpers.data.read.roles import assign_roles
 from helpers.data.read.rows import Parser
 from helpers.data.read.sheets import read_cells
-from helpers.data.read.table import Column, columns_of_frame, columns_of_sheet, combinations
+from helpers.data.read.table import Column, columns_of_frame, columns_of_sheet
 from helpers.data.read.words import FAILED, REPLACED, UNKNOWN
 from helpers.data.source import ROLES, Source
 from helpers.errors import InputError
@@ -40,7 +40,6 @@ class Table:
     notes: tuple[str, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)  # of every column, by heading
     unsure: Sequence[str] = ()  # positions whose latest reading is uncertain
-    side_by_side: bool = False  # whether what looks like a restart may be another part of the machine
 
 
 @checked_flags
@@ -82,13 +81,12 @@ def read_table(
         clock = clock if timing or columns.across else "none"
         if like:
             notes += check_alike(read, like, rows["value"].abs().max(), timed=clock != "none")
-        _check_spellings(rows)
+        check_spellings(rows)
         rows, unsure = in_order(rows, metered=clock == "meter", dated=read.dated)
+        if not (flags.unit or plan.unit or columns.wide):
+            check_keys(rows, columns)
         rows = _with_events(rows, notes, snapshot=snapshot)
 
-    # An ignored column that takes each of a few values once in a position may name its parts.
-    counts = ((each.variety, combinations(each, *columns.unit)) for each in columns.ignored)
-    side_by_side = rows["restart"].any() and any(few < parts == rows["opens"].sum() for few, parts in counts)
     roles = dict.fromkeys(columns.unit, "unit") | dict.fromkeys(columns.values, "value")
     roles |= {each: role for role, each in columns.others.items()} | dict.fromkeys(columns.events, "event")
     return Table(
@@ -100,7 +98,6 @@ def read_table(
         tuple(notes),
         {each.name: roles.get(each, "ignored").replace("_", " ") for each in everything},
         unsure,
-        bool(side_by_side),
     )
 
 
@@ -146,19 +143,6 @@ def _source(parser: Parser) -> Source:
         | {"value_measure": "".join(stated), "dated": parser.dated}
         | {"decimal": parser.decimal, "dates": parser.dates}
     )
-
-
-def _check_spellings(rows: pd.DataFrame) -> None:
-    """Names such as P01, PO1 and p-01 are two units only if both were read at one time."""
-    names = rows["position"].cat.categories
-    plain = (re.sub(r"o(?=\d)|(?<=\d)o", "0", name.casefold()) for name in names)
-    bare = pd.Series([" ".join(re.findall(r"\d+|[^\d\s_.-]+", name)) for name in plain], names)
-    for _, alike in bare[bare.duplicated(keep=False)].groupby(bare):
-        read = rows.loc[rows["position"].isin(alike.index), ["position", "time"]].drop_duplicates()
-        if read["position"].nunique() > 1 and not read["time"].duplicated().any():
-            raise InputError(
-                f"{listing(list(alike.index))} may be one unit. Spell them alike if so, or else rename one."
-            )
 
 
 def _with_events(rows: pd.DataFrame, notes: list[str], *, snapshot: bool) -> pd.DataFrame:

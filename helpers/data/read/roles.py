@@ -56,7 +56,7 @@ def assign_roles(columns: list[Column], flags: Source, plan: Source, *, snapshot
     names = unit or _headed_units(free())
     across = {each: time for each in free() if each not in names and (time := _time_in(each.heading))}
     dated = any(map(is_date, across.values()))  # numbers across the top may as well name the units
-    named_rows = names or any(_may_name(each) and (dated or each.kind == "text") for each in free())
+    named_rows = names or any(may_name(each) and (dated or each.kind == "text") for each in free())
     if {"time", "value"} & set(roles) or not named_rows or len(across) < 2 - dated:
         across = {}
     rest = [each for each in free() if each not in (*names, *across)]
@@ -74,8 +74,8 @@ def assign_roles(columns: list[Column], flags: Source, plan: Source, *, snapshot
             roles[role] = fitting[0]
     ignored = [each for each in free() if each not in values]
     places = [each for each in ignored if "place" in each.roles and each.name not in plan.ignored]
-    if plan.unit and not flags.unit and any(_may_name(each) and varies(each, unit) for each in places):
-        raise _which_unit([*unit, *places])
+    if plan.unit and not flags.unit and any(may_name(each) and varies(each, unit) for each in places):
+        raise which_unit([*unit, *places])
     return Columns(unit, values, list(across.values()), events, roles, ignored)
 
 
@@ -129,7 +129,7 @@ def _narrow(candidates: list[Column], *tests: Callable[[Column], object]) -> lis
     return candidates
 
 
-def _may_name(column: Column) -> bool:
+def may_name(column: Column) -> bool:
     other = column.meanings & {"context", "value", "time", "date"} or column.roles & {"limit", "nominal"}
     numbered = column.kind == "number" and column.whole and "measure" not in column.meanings
     return not other and (column.kind == "text" or numbered)
@@ -142,9 +142,9 @@ def _headed_units(free: list[Column]) -> list[Column]:
     def headed(column: Column) -> bool:
         # Above numbers, "Pump A" heads one unit's readings.
         pump = "unit" in column.meanings and not column.kinds["number"]
-        if plainly(column) and "unit" in column.meanings:
+        if plainly(column) and column.meanings & {"unit", "label"}:
             return column.kind != "date"
-        return _may_name(column) and (plainly(column) or pump or "label" in column.meanings)
+        return may_name(column) and (plainly(column) or pump or "label" in column.meanings)
 
     found = _narrow(list(filter(headed, free)), lambda each: each.variety > 1)
     return _narrow(found, lambda each: plainly(each) or "unit" in each.meanings)
@@ -159,21 +159,24 @@ def _unit(headed: list[Column], free: list[Column], time: Column | None, *, valu
         enough = [each for each in headed if combinations(each, *timing) > 0.98 * together]
         whole = [each for each in enough if each.variety == combinations(*headed)]
         if any("place" not in each.roles for each in enough if each not in whole):
-            raise _which_unit(headed)  # as with parts that move between positions
+            raise which_unit(headed)  # as with parts that move between positions
         return whole[:1] or headed
-    named = [each for each in free if _may_name(each) and each.variety > 1]
-    # Whole numbers may be readings, unless the times repeat or the readings are known to stand elsewhere.
+    named = [each for each in free if may_name(each) and each.variety > 1]
+    # Whole numbers may be readings, unless the times repeat or another column is likelier.
     valued |= any("value" in each.meanings for each in free) or time is None or time.repeats
+    valued |= any(
+        each.kind == "number" and not each.whole and "context" not in each.meanings for each in free
+    )
     named = [each for each in named if not each.kinds["number"] or (valued and (each.repeats or not time))]
     if len(named) == 1 and (not time or time.repeats or (named[0].kind == "text" and named[0].repeats)):
         return named
     if named:
-        raise _which_unit(named)
-    lone = [each for each in free if each.kind == "text" and each.variety == 1 and _may_name(each)]
+        raise which_unit(named)
+    lone = [each for each in free if each.kind == "text" and each.variety == 1 and may_name(each)]
     return lone[: len(free) < 3]  # the name of the only unit
 
 
-def _which_unit(columns: list[Column]) -> InputError:
+def which_unit(columns: list[Column]) -> InputError:
     return InputError(
         f"Cannot tell what names a unit: {headings(columns)}. Set --unit, once for each column of the name, "
         "or to none if the table has no such column."
@@ -183,7 +186,9 @@ def _which_unit(columns: list[Column]) -> InputError:
 def _time(free: list[Column], unit: list[Column], plan: Source, *, optional: bool) -> Column | None:
     def headed(column: Column) -> bool:
         # "wear per day" and "data" are readings, but "reading time" is a time.
-        measured = terms(column.heading, "quantities") or {"data", "per"} & set(words(column.heading))
+        measured = terms(column.heading, "quantities", "measures") or {"data", "per"} & set(
+            words(column.heading)
+        )
         counted = column.kind == "number" or (column.kind == "clock" and not any(map(dated, free)))
         return column.kind == "date" or bool(counted and column.meanings & {"time", "date"} and not measured)
 
@@ -220,6 +225,9 @@ def _time_in(heading: str) -> str | None:
     found = _WORDS_AROUND_DATE(heading)
     if found and is_date(found[1]):
         return found[1]
+    word, _, rest = heading.partition(" ")
+    if word.isalpha() and is_date(rest):
+        return rest
     if is_number(heading) or is_date(heading):
         return heading
     return found[1] if found and len(found[1]) == 4 else None

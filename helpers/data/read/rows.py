@@ -40,7 +40,7 @@ class Parser:
 
     def rows(self, *, blanks: bool) -> pd.DataFrame:
         """In the file's order. With `blanks`, rows that lack a time or a value are kept."""
-        rows, times, values = _melted(self.columns, self.plan)
+        rows, times, values = _melted(self.columns, self.plan, named=bool(self.flags.event))
         named, event = rows["position"].notna().to_numpy(), rows["event"].to_numpy()
         is_reading = named & times.filled & values.filled
         is_event = named & (event != 0) & (times.filled | (event & ENDS > 0))
@@ -117,8 +117,11 @@ class Parser:
         return None
 
 
-def _melted(columns: Columns, plan: Source) -> tuple[pd.DataFrame, Cells, Cells]:
-    """A row, a time and a value for each cell of readings. A row with none is kept, for its event."""
+def _melted(columns: Columns, plan: Source, *, named: bool) -> tuple[pd.DataFrame, Cells, Cells]:
+    """A row, a time and a value for each cell of readings. A row with none is kept, for its event.
+
+    `named` says that the user chose the column of events.
+    """
     for column in filter(None, (*columns.unit, columns.others.get("time"), *columns.values, *columns.events)):
         if UNCALCULATED in column.distinct:
             raise InputError(
@@ -128,7 +131,9 @@ def _melted(columns: Columns, plan: Source) -> tuple[pd.DataFrame, Cells, Cells]
     position, first = _positions(columns, plan), columns.values[0]
     rows = pd.DataFrame({"row": range(len(first.lines)), "line": first.lines, "event": 0}, dtype=np.int32)
     for each in columns.events:
-        bits = read_events(each, np.zeros(len(rows)) if columns.wide else position.codes).astype(np.int32)
+        bits = read_events(each, np.zeros(len(rows)) if columns.wide else position.codes, named=named).astype(
+            np.int32
+        )
         rows["event"] |= bits * (not columns.wide or bits & ENDS > 0)
         rows["word"] = np.where(bits, each.texts, rows.get("word"))
     if columns.wide and (rows["event"].any() or {"failed at", "replaced at"} & set(columns.others)):

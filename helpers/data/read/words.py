@@ -81,7 +81,7 @@ def event_of(text: str, *, strict: bool = False) -> int:
     if not said:
         return _LETTERS.get(phrase, UNKNOWN) if text else 0
     if "not" in said:  # "not failed" runs on, "not ok" is a warning, and "failed, not replaced" needs reading
-        verbs = [_SAYS[word] for word in phrase.split() if _SAYS.get(word) in ("not", "failed", "replaced")]
+        verbs = [_SAYS[word] for word in phrase.split() if _SAYS.get(word) in said - {"running"}]
         return 0 if verbs[0] == "not" and (verbs[1:] or "running" not in said) else UNKNOWN
     if _NOT_YET(phrase):
         return DUE if said & {"failed", "replaced", "due"} else 0

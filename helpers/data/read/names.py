@@ -1,0 +1,54 @@
+"""Whether the columns that were taken for a unit's name tell all the units apart. If in doubt, ask."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from helpers.arrays import Array
+from helpers.data.read.roles import Columns, may_name, which_unit
+from helpers.errors import InputError
+from helpers.spelling import listing
+
+SAMPLE, FEWEST = 5000, 20  # readings
+
+
+def check_spellings(rows: pd.DataFrame) -> None:
+    """Names such as P01, PO1 and p-01 are two units only if both were read at one time."""
+    names = rows["position"].cat.categories
+    plain = (re.sub(r"o(?=\d)|(?<=\d)o", "0", name.casefold()) for name in names)
+    bare = pd.Series([" ".join(re.findall(r"\d+|[^\d\s_.-]+", name)) for name in plain], names)
+    for _, alike in bare[bare.duplicated(keep=False)].groupby(bare):
+        read = rows.loc[rows["position"].isin(alike.index), ["position", "time"]].drop_duplicates()
+        if read["position"].nunique() > 1 and not read["time"].duplicated().any():
+            raise InputError(
+                f"{listing(list(alike.index))} may be one unit. Spell them alike if so, or else rename one."
+            )
+
+
+def check_keys(rows: pd.DataFrame, columns: Columns) -> None:
+    """Ask about an ignored column that may be part of the name. The rows are in order.
+
+    It may if it changes just where the meter starts again, and takes the same values in other positions, as a
+    side does and a serial number does not. It also may if it changes from reading to reading, and the
+    paths are far smoother when split by it.
+    """
+    rows = rows.assign(stint=rows["opens"].cumsum()).dropna(subset="value")[:SAMPLE]
+    stint, stints = rows["stint"].to_numpy(), rows["stint"].nunique()
+    for column in filter(may_name, columns.ignored):
+        key = column.codes[rows["row"]]
+        parts = [len(set(zip(key, rows[whole], strict=True))) for whole in ("position", "stint")]
+        side_by_side = rows["restart"].any() and len(set(key)) < parts[0] == parts[1] == stints
+        smoother = _roughness(rows, stint * column.variety + key) < _roughness(rows, stint) / 2
+        if side_by_side or (smoother and np.diff(key).astype(bool).mean() > 0.4):
+            raise which_unit([*columns.unit, column])
+
+
+def _roughness(rows: pd.DataFrame, path: Array) -> float:
+    """How far a reading usually lies from the straight line between its neighbours. NaN if they are few."""
+    before, after = (
+        rows[["time", "value"]].groupby(path).shift(by) - rows[["time", "value"]] for by in (1, -1)
+    )
+    off = before["value"] * after["time"] - after["value"] * before["time"]
+    off = (off / (after["time"] - before["time"])).abs()
+    return off.quantile(0.75) if off.count() >= max(FEWEST, len(rows) / 4) else np.nan
