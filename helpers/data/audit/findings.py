@@ -54,7 +54,9 @@ def strays(paths: Paths) -> Array:
     survived = np.nanmax((step / paths.gap)[~ends & (level < 1)], initial=0)
     absurd = step / paths.gap > max(np.clip(12 * survived, 1, 3), 6 * survived) * max(paths.size, 1)
     # On a falling signal a slipped decimal point, or a gauge in inches, makes only a small leap.
-    absurd |= (np.abs(value) < paths.shifted(value, 1) / APART) & (step / paths.gap > 2 * survived)
+    absurd |= (np.abs(value) < paths.shifted(value, 1) / APART) & (
+        step / paths.gap > max(2 * survived, FAR_BACK)
+    )
     abrupt = np.abs(step) / paths.gap > np.maximum(
         0.6 * paths.reach, ABRUPT * np.fmax(paths.usual, paths.notch / 2)
     )
