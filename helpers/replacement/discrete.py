@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from helpers.arrays import Array
 from helpers.data import Readings
@@ -87,11 +85,14 @@ def markov_test(readings: Readings, *, width: float, top: float) -> pd.DataFrame
     return pd.DataFrame(rows)
 
 
-def _checked(chains: Any, costs: Any) -> tuple[sparse.csr_array, Array]:
+def _checked(chains: Any, costs: Any) -> tuple[Any, Array]:
     """The actions' matrices, one below the other, and the costs as an array."""
     try:
         costs = np.asarray(costs, dtype=float)
-        matrices = [sparse.csr_array(m if sparse.issparse(m) else np.asarray(m), dtype=float) for m in chains]
+        matrices = [
+            scipy.sparse.csr_array(m if scipy.sparse.issparse(m) else np.asarray(m), dtype=float)
+            for m in chains
+        ]
         actions, states = costs.shape
         fits = costs.size and [m.shape for m in matrices] == [(states, states)] * actions
     except (TypeError, ValueError):
@@ -103,7 +104,7 @@ def _checked(chains: Any, costs: Any) -> tuple[sparse.csr_array, Array]:
     if len(bad := np.flatnonzero(~np.isfinite(costs.min(axis=0)))):
         raise InputError(f"State {bad[0]} needs an action of finite cost, and no cost may be NaN or -inf.")
 
-    moves = sparse.vstack(matrices)
+    moves = scipy.sparse.vstack(matrices)
     totals, least = moves.sum(axis=1), moves.min(axis=1).toarray().ravel()
     unused = np.isinf(costs.ravel()) & np.isfinite(totals)
     if len(bad := np.flatnonzero(~unused & ~(np.isclose(totals, 1) & (least >= 0)))):
@@ -136,6 +137,7 @@ def _count(start: Array, end: Array, states: int) -> Array:
             counts[state] = np.bincount(np.clip(state + end - start, 0, states - 1), minlength=states)
 
     borrow(np.flatnonzero(counts.sum(axis=1) == 0))
-    while len(stuck := np.setdiff1d(np.arange(states), breadth_first_order(counts.T, states - 1)[0])):
+    reached = scipy.sparse.csgraph.breadth_first_order  # along the moves reversed, from "failed"
+    while len(stuck := np.setdiff1d(np.arange(states), reached(counts.T, states - 1)[0])):
         borrow(stuck[-1:])
     return counts / counts.sum(axis=1, keepdims=True)

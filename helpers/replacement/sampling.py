@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import scipy
-from scipy import sparse
 
 from helpers.arrays import Array
 from helpers.errors import InputError
@@ -36,7 +35,7 @@ def sampled_moves(axes: Sequence[Axis], step: Callable[[Array, Array], Array], s
     knots = tuple(np.arange(-1.0, count + 1) for count in shape)
     shares = scipy.interpolate.NdBSpline.design_matrix(following, knots, 1)
     entries = shares.data / len(shocks), shares.indices, shares.indptr[:: len(shocks)]
-    moves = sparse.csr_array(entries, shape=(len(support), np.prod(shape)))
+    moves = scipy.sparse.csr_array(entries, shape=(len(support), np.prod(shape)))
     moves.sum_duplicates()
     moves.eliminate_zeros()
     return moves
