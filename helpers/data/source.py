@@ -31,6 +31,7 @@ class Source(BaseModel, frozen=True):
     installed: str | None = None
     stated_limit: str | None = None  # one that is headed as a limit, but that nobody named
     ignored: Names = ()
+    event_named: Annotated[bool, _IF_ANY] = False  # by the user, so that its words are no mere remarks
 
     # Units of measure that stood in the cells or below the header.
     time_measure: str = ""

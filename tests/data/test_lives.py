@@ -100,7 +100,8 @@ def test_a_longer_remark_explains_a_reading_that_goes_back(read, remark):
 
 def test_a_column_that_is_named_as_the_event_is_no_mere_remark(read):
     text = table("unit,hours,wear,comment", "A,0,0, A,1,2,seal_replaced A,2,3,")
-    assert (read(text).count, read(text, event="comment").count) == (1, 2)
+    unnamed, named = read(text), read(text, event="comment")
+    assert (unnamed.count, named.count, read(text, like=named.source).count) == (1, 2, 2)
 
 
 def test_a_remark_may_say_that_a_part_was_fitted(read):

@@ -70,6 +70,7 @@ def read_table(
         | {"unit": list(map(as_text, keys)), "decimal": decimal, "dates": dates, "sheet": sheet}
         | {"file": Path(source).name if isinstance(source, str | PathLike) else "", "encoding": encoding}
         | {"ages": meter == "part" if meter else plan.ages, "accept": plan.accept, "keep": plan.keep}
+        | {"event_named": event is not None or plan.event_named}
     )
     everything, separator, notes = _columns(source, flags, plan)
     columns = assign_roles(everything, flags, plan, snapshot=snapshot)

@@ -40,7 +40,7 @@ class Parser:
 
     def rows(self, *, blanks: bool) -> pd.DataFrame:
         """In the file's order. With `blanks`, rows that lack a time or a value are kept."""
-        rows, times, values = _melted(self.columns, self.plan, named=bool(self.flags.event))
+        rows, times, values = _melted(self.columns, self.plan, named=self.flags.event_named)
         named, event = rows["position"].notna().to_numpy(), rows["event"].to_numpy()
         is_reading = named & times.filled & values.filled
         is_event = named & (event != 0) & (times.filled | (event & ENDS > 0))
