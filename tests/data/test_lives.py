@@ -56,7 +56,8 @@ def test_the_usual_words(read, heading, running, word, ended):
 
 
 @pytest.mark.parametrize(
-    "word", ["to_be_replaced", "no_failure", "replacement_due", "near_failure", "Monitor", "no_change"]
+    "word",
+    ["to_be_replaced", "no_failure", "replacement_due", "near_failure", "Monitor", "no_change", "№_85"],
 )
 def test_words_that_end_no_life(read, word):
     readings = read(table("unit,hours,wear,status", f"A,0,0, A,1,2,{word} A,2,3,{word} B,0,0, B,1,1,"))

@@ -75,13 +75,14 @@ def event_of(text: str, *, strict: bool = False) -> int:
     """The bits that the text sets. If `strict`, as for a remark, it must say nothing else."""
     phrase = " ".join(words(text))
     phrase = _PHRASE.sub(lambda found: _PHRASES[found[0]], phrase)
-    said = terms(phrase, "events") - {"filler"}
+    in_order = [_SAYS[word] for word in phrase.split() if word in _SAYS]
+    said = set(in_order) - {"filler"}
     if strict and not all(word in _SAYS for word in phrase.split()):
         return UNKNOWN
     if not said:
         return _LETTERS.get(phrase, UNKNOWN) if text else 0
     if "not" in said:  # "not failed" runs on, "not ok" is a warning, and "failed, not replaced" needs reading
-        verbs = [_SAYS[word] for word in phrase.split() if _SAYS.get(word) in said - {"running"}]
+        verbs = [each for each in in_order if each not in ("running", "filler")]
         return 0 if verbs[0] == "not" and (verbs[1:] or "running" not in said) else UNKNOWN
     if _NOT_YET(phrase):
         return DUE if said & {"failed", "replaced", "due"} else 0
