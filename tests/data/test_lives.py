@@ -295,6 +295,13 @@ def test_a_second_column_of_the_name_is_used_or_asked_about(read, heading, left,
             settled(answered(read(text)), 20, None)
 
 
+def test_a_second_column_of_the_name_is_asked_about_unless_the_plan_ignored_it(read):
+    text, planned = sides("foo", "x", "z"), {"unit": ("asset",), "time": "hours", "value": "wear"}
+    with pytest.raises(InputError, match="'asset', 'foo'. Set --unit"):
+        read(text, like=Source(**planned), snapshot=True)
+    assert read(text, like=Source(**planned, ignored=("foo",)), snapshot=True).source.unit == ("asset",)
+
+
 @pytest.mark.parametrize("more", ["A,60,6 A,700,7", "A,500,9.9 A,600,6 A,700,7"])
 def test_a_mistyped_time_or_a_second_reading_is_no_new_life(read, more):
     cleaned = clean(read(table("unit,hours,wear", f"{OLD} {more}")), 10)

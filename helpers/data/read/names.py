@@ -26,16 +26,16 @@ def check_spellings(rows: pd.DataFrame) -> None:
             )
 
 
-def check_keys(rows: pd.DataFrame, columns: Columns) -> None:
-    """Ask about an ignored column that may be part of the name. The rows are in order.
+def check_keys(rows: pd.DataFrame, columns: Columns, *, answered: tuple[str, ...]) -> None:
+    """Ask about an ignored column that may be part of the name, unless a plan has `answered` for it.
 
     It may if it changes just where the meter starts again, and takes the same values in other positions, as a
     side does and a serial number does not. It also may if it changes from reading to reading, and the
-    paths are far smoother when split by it.
+    paths are far smoother when split by it. The rows are in order.
     """
     rows = rows.assign(stint=rows["opens"].cumsum()).dropna(subset="value")[:SAMPLE]
     stint, stints = rows["stint"].to_numpy(), rows["stint"].nunique()
-    for column in filter(may_name, columns.ignored):
+    for column in (each for each in columns.ignored if may_name(each) and each.name not in answered):
         key = column.codes[rows["row"]]
         parts = [len(set(zip(key, rows[whole], strict=True))) for whole in ("position", "stint")]
         side_by_side = rows["restart"].any() and len(set(key)) < parts[0] == parts[1] == stints

@@ -84,8 +84,8 @@ def read_table(
             notes += check_alike(read, like, rows["value"].abs().max(), timed=clock != "none")
         check_spellings(rows)
         rows, unsure = in_order(rows, metered=clock == "meter", dated=read.dated)
-        if not (flags.unit or plan.unit or columns.wide):
-            check_keys(rows, columns)
+        if not (flags.unit or columns.wide):
+            check_keys(rows, columns, answered=plan.ignored)
         rows = _with_events(rows, notes, snapshot=snapshot)
 
     roles = dict.fromkeys(columns.unit, "unit") | dict.fromkeys(columns.values, "value")
