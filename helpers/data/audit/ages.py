@@ -68,9 +68,10 @@ def new_level(readings: Readings, limit: float | None = None) -> float:
         usual = np.flatnonzero(units["limit"] == limit)  # there may be several sizes
         readings = readings.select(usual) if len(usual) else readings
     scale, units = rough_scale(readings.value, readings.unit, limit), readings.units
-    first, before = readings.value[readings.first], _wear_before(readings, scale)
-    if units["position"].duplicated().sum() > 2 and (first == np.median(first)).mean() > 0.8:
-        return float(np.median(first))  # parts that had served would differ, so these were read new
+    first = readings.value[readings.first]
+    if units["position"].duplicated().sum() > 2 and _read_new(first):
+        return float(np.median(first))
+    before = _wear_before(readings, scale)
     age, known = units["start_age"].to_numpy(), units["age_known"].to_numpy()
     young = ~(before > HARDLY * scale.limit) & ((age == 0) | np.isfinite(before))
     slack = 3 * _noise(readings)
@@ -108,10 +109,9 @@ def too_fresh_for_ages(readings: Readings, scale: Scale) -> bool:
     if aged.sum() < max(len(aged) / 2, 1):
         return False
     first, before = readings.value[readings.first][aged] * scale.direction / scale.limit, before[aged]
-    alike = len(first) > 2 and (first == np.median(first)).mean() > 0.8
     scattered = (first - before).std() > 2 * first.std() + 0.05
     below_zero = scale.direction > 0 and -HARDLY < first.mean() < 0.2 * before.mean()
-    return bool(alike or scattered or below_zero or np.median(before) > 5)
+    return bool(_read_new(first) or scattered or below_zero or np.median(before) > 5)
 
 
 def too_old(readings: Readings, scale: Scale) -> list[str]:
@@ -137,6 +137,11 @@ def with_believed_ages(readings: Log, scale: Scale, noise: float | None = None) 
     if used := listing(list(units.index[known & ~believed])):
         readings = readings.noting(f"{used} read well worn at age 0, so the age is taken from the wear.")
     return readings.with_units(age_known=believed, start_age=units["start_age"].mask(waited, 0.0))
+
+
+def _read_new(first: Array) -> bool:
+    """Whether nearly all these first readings are the same. Parts that had served would differ."""
+    return len(first) > 2 and (first == np.median(first)).mean() > 0.8
 
 
 def _wear_before(readings: Readings, scale: Scale) -> Array:

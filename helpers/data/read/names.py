@@ -7,6 +7,7 @@ import pandas as pd
 
 from helpers.arrays import Array
 from helpers.data.read.roles import Columns, may_name, which_unit
+from helpers.data.read.table import joint_codes
 from helpers.errors import InputError
 from helpers.spelling import listing
 
@@ -33,14 +34,18 @@ def check_keys(rows: pd.DataFrame, columns: Columns, *, answered: tuple[str, ...
     side does and a serial number does not. It also may if it changes from reading to reading, and the
     paths are far smoother when split by it. The rows are in order.
     """
+    candidates = [each for each in columns.ignored if may_name(each) and each.name not in answered]
+    if not candidates:
+        return
     rows = rows.assign(stint=rows["opens"].cumsum()).dropna(subset="value")[:SAMPLE]
     stint, stints = rows["stint"].to_numpy(), rows["stint"].nunique()
-    for column in (each for each in columns.ignored if may_name(each) and each.name not in answered):
+    unsplit = _roughness(rows, stint)
+    for column in candidates:
         key = column.codes[rows["row"]]
-        parts = [len(set(zip(key, rows[whole], strict=True))) for whole in ("position", "stint")]
-        side_by_side = rows["restart"].any() and len(set(key)) < parts[0] == parts[1] == stints
-        smoother = _roughness(rows, stint * column.variety + key) < _roughness(rows, stint) / 2
-        if side_by_side or (smoother and np.diff(key).astype(bool).mean() > 0.4):
+        parts, split = joint_codes(pd.factorize(rows["position"])[0], key), joint_codes(stint, key)
+        once_each = len(set(key)) < len(set(parts)) == len(set(split)) == stints
+        alternates = np.diff(key).astype(bool).mean() > 0.4
+        if (once_each and rows["restart"].any()) or (alternates and _roughness(rows, split) < unsplit / 2):
             raise which_unit([*columns.unit, column])
 
 
